@@ -1,0 +1,1 @@
+"""Find the subgroups in a measurement and say where to cut between them."""

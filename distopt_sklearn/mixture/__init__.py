@@ -1,0 +1,1 @@
+"""The mixture estimators: thin scikit-learn shells over the core."""

@@ -1,0 +1,180 @@
+"""The interface that every mixture shares."""
+
+import warnings
+from abc import ABCMeta, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import Tags
+
+from .._core.arrays import Array
+from .._core.density import Density, Fit
+from .._validation import (
+    MAX_COMPONENTS,
+    MAX_STARTS,
+    check_n_jobs,
+    check_number,
+    read_numbers,
+    read_weights,
+    resolve_seed,
+)
+
+
+class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, BaseEstimator, metaclass=ABCMeta):
+    """Base class of the mixtures: a density, a clusterer and a transformer in one.
+
+    ``sample_weight`` is always read as frequencies: a weight of 3 is the row written three times. A row with nothing
+    observed is left out of fits and scores, and gets group -1 and NaN probabilities.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_components,)
+        The share of each component.
+    converged_ : bool
+        Whether the optimiser met its stopping rule.
+    n_iter_ : int
+        The length of ``history_``.
+    history_ : ndarray of shape (n_iter_,)
+        The optimiser's objective after each iteration.
+    seed_ : int
+        The ``random_state`` that repeats this fit.
+    """
+
+    n_components: int
+    n_init: int | str
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    _density: Density
+
+    @abstractmethod
+    def _fit(self, X: Any, weights: Array | None, seed: int) -> Fit:
+        """Fit rows that ``_read`` has checked."""
+
+    def _read(self, X: Any, *, reset: bool) -> Any:
+        """Return X in the form that the density takes."""
+        return read_numbers(self, X, reset=reset)
+
+    def _check_parameters(self) -> None:
+        check_number("n_components", self.n_components, 1, MAX_COMPONENTS, integer=True)
+        check_number("n_init", self.n_init, 1, MAX_STARTS, integer=True, also=["auto"])
+        check_n_jobs(self.n_jobs)
+
+    def _adopt(self, fit: Fit, seed: int) -> Self:
+        """Take on a fit, and publish it as attributes."""
+        self._density = fit.density
+        self._n_features_out = len(fit.density.weights)
+        self.weights_ = fit.density.weights
+        self.converged_ = bool(fit.converged)
+        self.history_ = fit.history
+        self.n_iter_ = len(fit.history)
+        self.seed_ = seed
+        return self
+
+    def _warn_about(self, fit: Fit) -> None:
+        """Tell the user what is doubtful about a fit."""
+        if not fit.converged:
+            advice = "Raise max_iter or tol" if hasattr(self, "max_iter") else "Raise n_init"
+            message = f"{type(self).__name__} did not converge. {advice}, or try fewer components."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _fitted(self) -> Density:
+        """Return the fitted density."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' with your data first.")
+        return self._density
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the mixture.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The data. A pandas or polars Series counts as one column.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            How many times each row was observed.
+        """
+        self._check_parameters()
+        before = dict(vars(self))
+        try:
+            rows = self._read(X, reset=True)
+            seed = resolve_seed(self.random_state)
+            fit = self._fit(rows, read_weights(sample_weight, len(rows)), seed)
+        except Exception:
+            # A refused refit must not leave the old model under the new data's column names.
+            self.__dict__ = before
+            raise
+        self._adopt(fit, seed)
+        self._warn_about(fit)
+        return self
+
+    def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Array:
+        """Fit the mixture and return the group of each row."""
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the group of each row, from 0, or -1 for a missing row."""
+        return self._fitted().labels(self._read(X, reset=False))
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Return the probability of each group, of shape (n_samples, n_components)."""
+        return self._fitted().memberships(self._read(X, reset=False))
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the memberships of ``predict_proba`` as features."""
+        return self.predict_proba(X)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return the log density of each row, or NaN for a missing row."""
+        return self._fitted().log_density(self._read(X, reset=False))
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean log-likelihood of the observed rows."""
+        log_likelihood, n_rows = self._log_likelihood(X, sample_weight)
+        return log_likelihood / n_rows
+
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return Akaike's information criterion on X; lower is better."""
+        return -2 * self._log_likelihood(X, sample_weight)[0] + 2 * self._n_parameters()
+
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the Bayesian information criterion on X; lower is better."""
+        log_likelihood, n_rows = self._log_likelihood(X, sample_weight)
+        return float(-2 * log_likelihood + np.log(n_rows) * self._n_parameters())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, Array]:
+        """Return ``n_samples`` shuffled draws and the component of each.
+
+        ``random_state`` defaults to the estimator's own.
+        """
+        density = self._fitted()
+        check_number("n_samples", n_samples, 1, integer=True)
+        seed = resolve_seed(self.random_state if random_state is None else random_state)
+        return density.draw(n_samples, np.random.default_rng(seed))
+
+    def _n_parameters(self) -> float:
+        return self._fitted().n_parameters
+
+    def _log_likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
+        """Return the total log-likelihood, and the number of rows behind it."""
+        log_density = self.score_samples(X)
+        weights = read_weights(sample_weight, len(log_density))
+        counted = ~np.isnan(log_density) if weights is None else ~np.isnan(log_density) & (weights > 0)
+        if not counted.any():
+            raise ValueError("Every row of X is missing, so there is nothing to score. Pass observed rows.")
+        if weights is None:
+            return float(log_density.sum(where=counted)), float(np.count_nonzero(counted))
+        return float(log_density[counted] @ weights[counted]), float(weights[counted].sum())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_density")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
