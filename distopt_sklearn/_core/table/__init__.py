@@ -1,0 +1,1 @@
+"""Gaussian mixtures of several columns."""

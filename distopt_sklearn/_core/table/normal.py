@@ -1,0 +1,205 @@
+"""Multivariate normal densities and weighted moments, with missing cells (NaN) marginalised out.
+
+Everything takes a stack of k normals. Covariances are matrices (k, d, d), or variances (k, d) for independent columns.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from ..arrays import BLOCK_ROWS, Array, blocks
+from ..gaussian import LOG_ROOT_TWO_PI
+
+_CACHED_CELLS = 2**16
+_LEAST_VARIANCE_SHARE = 1e-11  # of a column's own variance: any less is lost to rounding in a Cholesky factor
+TINY = 1e-290
+
+
+def log_normal_rows(X: Array, means: Array, covariances: Array) -> Array:
+    """Return the (k, n) log densities of the observed cells of X (n, d); a row with none gets 0.
+
+    >>> log_normal_rows(np.array([[0.0, np.nan]]), np.zeros((1, 2)), np.eye(2)[None]).round(4)
+    array([[-0.9189]])
+    """
+    return Normals(means, covariances).log_density(X)
+
+
+def weighted_moments(X: Array, weights: Array, means: Array, covariances: Array) -> tuple[Array, Array]:
+    """Return the means and covariances of X (n, d) under each row of ``weights`` (k, n).
+
+    With missing cells this is one EM step from the given normals. Otherwise they only centre the sums.
+
+    >>> X = np.array([[0.0, 1.0], [2.0, 5.0]])
+    >>> weighted_moments(X, np.ones((1, 2)), np.zeros((1, 2)), np.ones((1, 2)))
+    (array([[1., 3.]]), array([[1., 4.]]))
+    """
+    normals = Normals(means, covariances)
+    sums = MomentSums(normals)
+    for block in normals.blocks(len(X)):
+        sums.add(Residuals(normals, Cells(X[block].T)), weights[:, block])
+    return sums.moments()[1:]
+
+
+def floor_covariances(covariances: Array, floor: Array) -> Array:
+    """Return the most likely covariances that are at least ``diag(floor)`` in every direction; ``floor`` is (d,)."""
+    if covariances.ndim == 2:
+        return np.maximum(covariances, floor)
+    root = np.sqrt(np.maximum(floor, _LEAST_VARIANCE_SHARE * covariances.diagonal(0, 1, 2)))
+    unit = root[:, :, None] * root[:, None, :]
+    excess = covariances / unit - np.eye(len(floor))
+    try:
+        np.linalg.cholesky(excess)
+    except np.linalg.LinAlgError:
+        low = np.flatnonzero([dpotrf(matrix.T, clean=0)[1] for matrix in excess])
+        values, vectors = np.linalg.eigh(excess[low])
+        vectors *= np.sqrt(np.maximum(-values, 0.0))[:, None, :]
+        covariances = covariances.copy()
+        covariances[low] += vectors @ vectors.mT * unit[low]
+    return covariances
+
+
+def whiteners(covariances: Array) -> tuple[Array, Array]:
+    """Return the inverse lower Cholesky factors (or 1 / std), and the (k,) log densities at the means."""
+    if covariances.ndim == 2:
+        inverse = diagonal = 1 / np.sqrt(covariances)
+    else:
+        inverse = _invert_lower(np.linalg.cholesky(covariances))
+        diagonal = inverse.diagonal(0, 1, 2)
+    return inverse, np.log(diagonal).sum(axis=1) - diagonal.shape[1] * LOG_ROOT_TWO_PI
+
+
+def _invert_lower(factors: Array) -> Array:
+    """Invert triangular matrices in place, looping over the matrices or their rows, whichever is cheaper."""
+    count, size, _ = factors.shape
+    if count < 4 * size or size > 12:
+        for factor in factors:
+            factor[:] = dtrtri(factor.T)[0].T
+        return factors
+    for row in range(size):
+        pivot = 1 / factors[:, row, row]
+        factors[:, row, :row] = np.einsum("ki,kij,k->kj", factors[:, row, :row], factors[:, :row, :row], -pivot)
+        factors[:, row, row] = pivot
+    return factors
+
+
+class Normals:
+    """A stack of normals, factorised once."""
+
+    def __init__(self, means: Array, covariances: Array) -> None:
+        self.means, self.covariances = means, covariances
+        self.independent = covariances.ndim == 2
+        self.whiteners, self.log_peaks = whiteners(covariances)
+
+    def precisions(self) -> Array:
+        return self.whiteners**2 if self.independent else self.whiteners.mT @ self.whiteners
+
+    def blocks(self, n_rows: int) -> Iterator[slice]:
+        """Yield runs of rows whose residuals fit the cache."""
+        return blocks(n_rows, int(np.clip(_CACHED_CELLS // self.means.size, 256, BLOCK_ROWS)))
+
+    def log_density(self, X: Array) -> Array:
+        """Return the (k, n) log densities of the observed cells."""
+        result = np.empty((len(self.means), len(X)))
+        gapped = np.isnan(X).any()
+        for block in blocks(len(X), 2048) if gapped else self.blocks(len(X)):
+            result[:, block] = Residuals(self, Cells(X[block].T, gapped=gapped)).log_density()
+        return result
+
+
+class Cells:
+    """A block of data, columns first (d, n), with its rows grouped by how many cells they miss."""
+
+    def __init__(self, columns: Array, *, gapped: bool | np.bool_ = True) -> None:
+        self.values = np.ascontiguousarray(columns)
+        self.observed: Array | None = None
+        # Each is: the rows (r,), their distinct sets of missing columns (p, m), and the set of each row (r,).
+        self.gaps: list[tuple[Array, Array, Array]] = []
+        if not gapped or not (missing := np.isnan(self.values)).any():
+            return
+        self.values, self.observed = np.where(missing, 0.0, self.values), 1.0 - missing
+        counts = missing.sum(axis=0)
+        packed = np.ascontiguousarray(np.packbits(missing, axis=0).T)
+        keys = packed.view(f"V{packed.shape[1]}" if packed.shape[1] > 2 else f"u{packed.shape[1]}")[:, 0]
+        for count in np.unique(counts[counts > 0]):
+            rows = np.flatnonzero(counts == count)
+            _, first, which = np.unique(keys[rows], return_index=True, return_inverse=True)
+            self.gaps.append((rows, np.nonzero(missing.T[rows[first]])[1].reshape(-1, count), which))
+
+
+class Residuals:
+    """A block less each mean (k, d, n). A missing cell holds its expectation given the rest of its row."""
+
+    def __init__(self, normals: Normals, cells: Cells) -> None:
+        self.normals, self.cells = normals, cells
+        self.values = cells.values - normals.means[:, :, None]
+        self.log_peaks = normals.log_peaks[:, None]
+        self.gap_covariances: list[Array] = []
+        if cells.observed is None:
+            return
+        self.values *= cells.observed
+        if normals.independent:
+            self.log_peaks = (np.log(normals.whiteners) - LOG_ROOT_TWO_PI) @ cells.observed
+            return
+        # A marginal density is the joint one over the conditional one, whose precision is a block of the joint's.
+        precisions = normals.precisions()
+        pull = precisions @ self.values
+        self.log_peaks = np.repeat(self.log_peaks, self.values.shape[2], axis=1)
+        for rows, patterns, which in cells.gaps:
+            block = precisions[:, patterns[:, :, None], patterns[:, None, :]]
+            size = patterns.shape[1]
+            inverse, log_peaks = whiteners(block.reshape(-1, size, size))
+            covariances = (inverse.mT @ inverse).reshape(block.shape)
+            self.gap_covariances.append(covariances)
+            self.log_peaks[:, rows] += log_peaks.reshape(len(block), -1)[:, which] + 2 * size * LOG_ROOT_TWO_PI
+            gaps = (slice(None), patterns[which], rows[:, None])
+            self.values[gaps] = -np.einsum("krij,krj->kri", covariances[:, which], pull[gaps])
+
+    def log_density(self) -> Array:
+        """Return the (k, n) log densities of the observed cells."""
+        scale = self.normals.whiteners * np.sqrt(0.5)
+        white = self.values * scale[:, :, None] if self.normals.independent else scale @ self.values
+        result = np.einsum("kdn,kdn->kn", white, white)
+        return np.subtract(self.log_peaks, result, out=result)
+
+
+class MomentSums:
+    """Running weighted sums of residuals and their products."""
+
+    def __init__(self, normals: Normals) -> None:
+        self.normals = normals
+        self.counts = np.full(normals.means.shape, TINY)
+        self.first = np.zeros(normals.means.shape)
+        self.second = np.zeros(normals.covariances.shape)
+
+    def add(self, residuals: Residuals, weights: Array) -> None:
+        """Add a block under (k, n) weights."""
+        values, cells = residuals.values, residuals.cells
+        weighted = values * weights[:, None, :]
+        self.first += (values @ weights[:, :, None])[:, :, 0]
+        if self.normals.independent:
+            self.counts += weights.sum(axis=1, keepdims=True) if cells.observed is None else weights @ cells.observed.T
+            self.second += np.vecdot(weighted, values)
+            return
+        self.counts += weights.sum(axis=1, keepdims=True)
+        self.second += weighted @ values.mT
+        k, d = self.first.shape
+        stack = np.arange(k)[:, None]
+        for (rows, patterns, which), covariances in zip(cells.gaps, residuals.gap_covariances, strict=True):
+            totals = np.bincount((stack * len(patterns) + which).ravel(), weights[:, rows].ravel())
+            places = stack * d * d + (patterns[:, :, None] * d + patterns[:, None, :]).ravel()
+            spread = covariances * totals.reshape(k, -1, 1, 1)
+            self.second += np.bincount(places.ravel(), spread.ravel(), k * d * d).reshape(k, d, d)
+
+    def moments(self) -> tuple[Array, Array, Array]:
+        """Return the weight behind each mean (k, d), the means and the covariances."""
+        shift, covariances = central_moments(self.counts, self.first, self.second)
+        return self.counts, self.normals.means + shift, covariances
+
+
+def central_moments(counts: Array, first: Array, second: Array) -> tuple[Array, Array]:
+    """Return means and covariances from weighted sums of 1, x and products of x."""
+    means = first / counts
+    if second.ndim == 2:
+        return means, second / counts - means * means
+    return means, second / counts[:, :, None] - means[:, :, None] * means[:, None, :]
