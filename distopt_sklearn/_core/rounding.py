@@ -8,6 +8,7 @@ from .arrays import Array
 
 _GAPS_EXAMINED = 512
 _DIVISORS = np.arange(1, 11)
+_NEIGHBOURS = np.array([-1, 1, -2, 2, -3, 3, -4, 4])[:, None]
 _RUN = 4  # this many equal gaps in a row do not happen by chance
 
 
@@ -46,9 +47,12 @@ def find_rounding(values: Array, counts: Array) -> Rounding:
     tied = np.flatnonzero(counts >= (3 if step else 2))
     if len(tied) <= _RUN or counts[tied].sum() < 0.1 * counts.sum():
         return Rounding(step)
-    beside = np.maximum(counts[np.maximum(tied - 1, 0)], counts[np.minimum(tied + 1, len(counts) - 1)])
+    beside = np.concatenate([np.zeros(4), counts, np.zeros(4)])[tied + 4 + _NEIGHBOURS]
+    towering = [tied[counts[tied] >= 2 * beside[:reach].max(axis=0)] for reach in (8, 2)]
     # Heaps either tower over the finer values between them, or have a stretch of the scale to themselves.
-    for candidates in (tied[counts[tied] >= 2 * beside], tied):
+    for candidates in (*towering, tied):
+        if len(candidates) <= _RUN:
+            continue
         heaps = values[candidates]
         widths, regular = _regular_widths(heaps)
         coarse = widths > 1.5 * step
@@ -89,14 +93,12 @@ def grid_step(values: Array) -> float:
     if not valid.any():
         return 0.0
     best = np.argmax(np.where(valid, steps[:, 0], 0.0))
-    return float(gaps[fitting[best]].sum() / multiples[best, fitting[best]].sum())
+    return float(f"{gaps[fitting[best]].sum() / multiples[best, fitting[best]].sum():.12g}")
 
 
 def _regular_widths(heaps: Array) -> tuple[Array, Array]:
     """Return the local spacing at each heap, and which heaps lie in an evenly (or smoothly) spaced run."""
     gaps = np.diff(heaps)
-    if len(gaps) < _RUN:
-        return np.zeros(len(heaps)), np.zeros(len(heaps), dtype=bool)
     even = np.abs(gaps[1:] - gaps[:-1]) < 0.15 * gaps[1:]
     run_starts = np.convolve(even, np.ones(_RUN - 1), "valid") == _RUN - 1
     regular_gaps = np.convolve(run_starts, np.ones(_RUN)) > 0

@@ -1,0 +1,225 @@
+"""A Gaussian mixture over one column, with the way that column was recorded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+from scipy.special import ndtr, ndtri
+
+from .arrays import Array, blocks
+from .background import Background
+from .borders import OrderedOdds, bayes_borders
+from .density import Density, normalise
+from .gaussian import log_mass, log_normal
+from .overlap import overlaps
+from .reading import Reading
+from .sample import Sample
+
+FINE_STEPS_PER_STD = 30  # on a finer grid, an interval's mean density is that of its centre to 1e-4
+
+
+@dataclass(eq=False)
+class ColumnDensity(Density):
+    """Components on the working scale, in ascending order of mean. Rows are (n, 1), in original units."""
+
+    weights: Array
+    means: Array
+    stds: Array
+    reading: Reading = field(default_factory=Reading)
+    background: Background | None = None
+    background_share: float = 0.0
+    ordered: bool = True
+    tied: bool = False
+
+    @classmethod
+    def of_sample(
+        cls,
+        sample: Sample,
+        components: tuple[Array, Array, Array],
+        background: Background | None,
+        share: float,
+        *,
+        ordered: bool,
+        tied: bool = False,
+    ) -> "ColumnDensity":
+        """Return the density of components, in any order, that were fitted in a sample's standard units."""
+        weights, means, stds = components
+        order = np.lexsort((stds, means))
+        centre, scale = sample.centre, sample.scale
+        if background is not None:
+            background = Background(centre + scale * background.centre, scale * background.width)
+            share = (share * sample.n + sample.coded_rows) / (sample.n + sample.coded_rows)
+        weights, means, stds = weights[order] / weights.sum(), centre + scale * means[order], scale * stds[order]
+        return cls(weights, means, stds, sample.reading, background, float(share), ordered, tied)
+
+    @property
+    def n_parameters(self) -> float:
+        k = len(self.weights)
+        return 2 * k - 1 + (1 if self.tied else k) + (self.background is not None)
+
+    @cached_property
+    def working_borders(self) -> Array:
+        return bayes_borders(self.weights, self.means, self.stds)
+
+    @cached_property
+    def borders(self) -> Array:
+        return self.reading.to_original(self.working_borders)
+
+    @cached_property
+    def overlap(self) -> float:
+        return float(overlaps(self.weights[None], self.means[None], self.stds[None]).max())
+
+    @cached_property
+    def _ordered_odds(self) -> OrderedOdds:
+        return OrderedOdds(self.weights, self.means, self.stds, self.working_borders)
+
+    @cached_property
+    def _log_window(self) -> float:
+        """The log of the mass that truncation leaves."""
+        start, end = self.reading.window()[:, None]
+        return 0.0 if self.reading.truncation == (None, None) else float(normalise(self._log_masses(start, end))[0])
+
+    def working(self, rows: Array) -> Array:
+        """Return the column on the working scale."""
+        x = rows[:, 0]
+        if self.reading.log_scale and (x <= 0).any():
+            raise ValueError(
+                f"This model has log_scale=True, but X holds {x[x <= 0][0]:g}. Replace values at or below zero with "
+                "the detection limit or with NaN."
+            )
+        return np.clip(self.reading.to_working(x), *self._reach)
+
+    @cached_property
+    def _reach(self) -> tuple[float, float]:
+        """Bounds inside which no squared distance overflows."""
+        return self.means[0] - 1e100 * self.stds.min(), self.means[-1] + 1e100 * self.stds.min()
+
+    def log_joint(self, rows: Array) -> Array:
+        return log_normal(self.working(rows), self.means[:, None], self.stds[:, None], np.log(self.weights)[:, None])
+
+    def _log_odds(self, rows: Array) -> Array:
+        return self._ordered_odds(self.working(rows)) if self.ordered else self.log_joint(rows)
+
+    def labels(self, rows: Array) -> Array:
+        if not self.ordered:
+            return super().labels(rows)
+        result = np.empty(len(rows), dtype=np.intp)
+        for block in blocks(len(rows), 4 * 16384):
+            x = rows[block, 0]
+            if self.reading.log_scale:
+                self.working(rows[block])
+            label = -np.isnan(x).astype(np.int16)
+            for border in self.borders:
+                label += x > border
+            result[block] = label
+        return result
+
+    def log_density(self, rows: Array) -> Array:
+        return self._by_blocks(rows, lambda sources: normalise(sources) - self._log_window)
+
+    def stray_probability(self, rows: Array) -> Array:
+        """Return the probability that each row comes from the background."""
+
+        def last_share(sources: Array) -> Array:
+            normalise(sources)
+            return sources[-1]
+
+        return np.zeros(len(rows)) if self.background is None else self._by_blocks(rows, last_share, outside=1.0)
+
+    def _by_blocks(self, rows: Array, reduce: Callable[[Array], Array], outside: float = -np.inf) -> Array:
+        if self._is_coarse and len(rows) > 4096:
+            # Interval masses are dear, and a rounded column has few distinct values.
+            distinct = np.unique(rows[:, 0])
+            if len(distinct) <= len(rows) // 4:
+                return self._by_blocks(distinct[:, None], reduce, outside)[distinct.searchsorted(rows[:, 0])]
+        result = np.empty(len(rows))
+        for block in blocks(len(rows)):
+            result[block] = reduce(self._log_sources(rows[block]))
+        low, high = self.reading.truncation
+        if low is not None:
+            result[rows[:, 0] < low] = outside
+        if high is not None:
+            result[rows[:, 0] > high] = outside
+        return result
+
+    @cached_property
+    def _is_coarse(self) -> bool:
+        """Whether the rounding is wide enough to matter beside the components."""
+        reading = self.reading
+        stds = self.stds
+        if reading.log_scale and not reading.rounded_logs:
+            stds = stds * reading.to_original(self.means - 2 * stds)
+        return bool(reading.rounding.coarsest * FINE_STEPS_PER_STD > stds.min())
+
+    @cached_property
+    def _log_shares(self) -> Array:
+        return np.log(self.weights * (1 - self.background_share))[:, None]
+
+    def _log_sources(self, rows: Array) -> Array:
+        """Return the log likelihood of each row under each component and, last, the background."""
+        x, working, reading = rows[:, 0], self.working(rows), self.reading
+        sources = log_normal(working, self.means[:, None], self.stds[:, None], self._log_shares)
+        if self.background is not None:
+            stray = self.background.log_density(working) + np.log(self.background_share)
+            sources = np.concatenate([sources, stray[None]])
+        if reading.log_scale:
+            sources -= working
+        if self._is_coarse:
+            lower, upper = np.clip(reading.rounded_bounds(x), *reading.window())
+            wide = np.flatnonzero(upper > lower)
+            lower, upper = lower[wide], upper[wide]
+            widths = reading.to_original(upper) - reading.to_original(lower)
+            sources[:, wide] = self._log_masses(lower, upper) - np.log(widths)
+        for limit, past in zip(reading.censoring, self._censored(x), strict=True):
+            if limit is not None:
+                np.copyto(sources, self._log_masses(*reading.bounds(np.array([limit], dtype=float))), where=past)
+        return sources
+
+    def _censored(self, x: Array) -> tuple[Array | None, Array | None]:
+        return (None, None) if self.reading.censoring == (None, None) else self.reading.censored(x)
+
+    def _log_masses(self, lower: Array, upper: Array) -> Array:
+        means, stds = self.means[:, None], self.stds[:, None]
+        masses = self._log_shares + log_mass((lower - means) / stds, (upper - means) / stds)
+        if self.background is None:
+            return masses
+        return np.concatenate([masses, [self.background.log_mass(lower, upper) + np.log(self.background_share)]])
+
+    def bin_shares(self, edges: Array) -> Array:
+        """Return the share of recorded rows between working-scale edges that span the window, background included."""
+        return np.exp(normalise(self._log_masses(edges[:-1], edges[1:])) - self._log_window)
+
+    def cdf(self, x: Array) -> Array:
+        """Return the CDF of the groups, within the truncation."""
+        start, end = self._plain_cdf(self.reading.window())
+        return np.clip((self._plain_cdf(self.reading.to_working(x)) - start) / (end - start), 0.0, 1.0)
+
+    def ppf(self, levels: Array) -> Array:
+        """Return the inverse of ``cdf``."""
+        start, end = self._plain_cdf(self.reading.window())
+        inner = (levels > 0) & (levels < 1)
+        targets = np.clip(start + levels[inner] * (end - start), 1e-300, 1 - 1e-16)
+        # The mixture's quantile lies between those of its components.
+        each = self.means + self.stds * ndtri(targets)[:, None]
+        bracket = each.min(axis=1) - self.stds.min(), each.max(axis=1) + self.stds.min()
+        result = np.where(levels == 0, -np.inf, np.where(levels == 1, np.inf, np.nan))
+        result[inner] = find_root(lambda x, target: self._plain_cdf(x) - target, bracket, args=(targets,)).x
+        return self.reading.to_original(np.clip(result, *self.reading.window()))
+
+    def _plain_cdf(self, working: Array) -> Array:
+        parts = zip(self.weights, self.means, self.stds, strict=True)
+        return np.asarray(sum(weight * ndtr((working - mean) / std) for weight, mean, std in parts))
+
+    def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        if self.reading.truncation == (None, None):
+            components = rng.choice(len(self.weights), n_samples, p=self.weights)
+            noise = rng.standard_normal(n_samples)
+        else:
+            start, end = ndtr((self.reading.window()[:, None] - self.means) / self.stds)
+            seen = self.weights * (end - start)
+            components = rng.choice(len(seen), n_samples, p=seen / seen.sum())
+            noise = ndtri(rng.uniform(start[components], end[components]))
+        working = np.clip(self.means[components] + self.stds[components] * noise, *self.reading.window())
+        return self.reading.to_original(working)[:, None], components
