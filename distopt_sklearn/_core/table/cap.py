@@ -1,0 +1,114 @@
+"""EM under a cap on overlap, for full covariances.
+
+Each step is the one nearest to EM's own, in the Fisher metric, that meets the cap to first order. Its fixed points are
+therefore the constrained maxima of the likelihood.
+"""
+
+import numpy as np
+
+from ..arrays import Array
+from .batch import Mixtures
+from .model import Model
+from .overlap import FINE_POINTS, overlap_gradients, overlaps
+
+_LONGEST_CORRECTION = 0.5  # in a component's standard units
+_DUAL_SWEEPS = 6
+
+
+def excess(model: Model, states: Array, cap: float, n_points: int) -> Array:
+    """Return how far each state's overlap lies above the cap, or 0."""
+    if cap >= 1:
+        return np.zeros(len(states))
+    return np.maximum(overlaps(model.decode(states), n_points).max(axis=1) - cap, 0.0)
+
+
+def climb(
+    model: Model, states: Array, cap: float, n_points: int, n_steps: int, tol: float
+) -> tuple[Array, Array, Array]:
+    """Return the best state met on each path, its log-likelihood and its excess. Meeting the cap comes first."""
+    count = len(states)
+    best, best_likelihood, best_excess = states.copy(), np.full(count, -np.inf), np.full(count, np.inf)
+    pace, merit, price = np.ones(count), np.full(count, -np.inf), np.zeros(count)
+    # Aiming a little below the cap lets a path meet it before it has converged.
+    target = cap * (1 - (2e-4 if n_points == FINE_POINTS else 1e-2))
+    calm = 0
+    for _ in range(n_steps):
+        likelihood, following = model.step(states)
+        now = model.decode(states)
+        values, gradients = overlap_gradients(now, n_points)
+        over = np.maximum(values.max(axis=1) - cap, 0.0)
+        better = (over < best_excess) | ((over == best_excess) & (likelihood > best_likelihood))
+        best[better], best_likelihood[better], best_excess[better] = states[better], likelihood[better], over[better]
+        previous, merit = merit, likelihood - price * np.maximum(values.max(axis=1) - target, 0.0)
+        calm = calm + 1 if (np.abs(merit - previous) < tol).all() and not best_excess.any() else 0
+        if calm == 3:
+            break
+        pace = np.where(merit < previous, np.maximum(0.5 * pace, 0.02), np.minimum(1.25 * pace, 1.8))
+        states, price = _step(now, model.decode(following), values, gradients, target, pace)
+    return best, best_likelihood, best_excess
+
+
+def _step(
+    now: Mixtures, goal: Mixtures, values: Array, gradients: Array, target: float, pace: Array
+) -> tuple[Array, Array]:
+    """Return the next states, and the log-likelihood that a unit of overlap costs each."""
+    count, k, d = now.means.shape
+    roots = np.linalg.cholesky(now.covariances)
+    whiteners = now.normals().whiteners.reshape(roots.shape)
+    wish = np.concatenate(
+        [
+            (goal.weights / now.weights - 1)[..., None],
+            (whiteners @ (goal.means - now.means)[..., None])[..., 0],
+            (whiteners @ goal.covariances @ whiteners.mT - np.eye(d)).reshape(count, k, -1),
+        ],
+        axis=2,
+    )
+    wish *= (pace / np.maximum(1.0, _length(wish, d) / (2 * _LONGEST_CORRECTION)))[:, None, None]
+    inverse_metric = np.repeat([1.0, 2.0], [1 + d, d * d]) / (now.weights[:, None, :, None] + 1e-12)
+    remedies = (gradients * inverse_metric).reshape(count, k, -1)
+    gradients = gradients.reshape(count, k, -1)
+    # Overlap falls about exponentially as components part, so it is its logarithm that is taken as linear.
+    values = np.maximum(values, 1e-300)
+    room = np.where(values > target, values * np.log(max(target, 1e-300) / values), target - values)
+    shortfall = (gradients @ wish.reshape(count, -1, 1))[..., 0] - room
+    coupling, prices = gradients @ remedies.mT, np.zeros((count, k))
+    for _ in range(_DUAL_SWEEPS):
+        for m in range(k):
+            change = (shortfall[:, m] - np.vecdot(coupling[:, m], prices)) / (coupling[:, m, m] + 1e-200)
+            prices[:, m] = np.clip(prices[:, m] + change, 0.0, 1e100)
+    correction = (prices[:, None] @ remedies).reshape(wish.shape)
+    restraint = np.maximum(1.0, _length(correction, d) / _LONGEST_CORRECTION)
+    move = wish - correction / restraint[:, None, None]
+    # I + V + V^2 / 2 is positive definite for any symmetric V.
+    stretch = move[:, :, 1 + d :].reshape(roots.shape)
+    covariances = roots @ (np.eye(d) + stretch + 0.5 * stretch @ stretch) @ roots.mT
+    weights = now.weights * np.exp(move[:, :, 0])
+    means = now.means + (roots @ move[:, :, 1 : 1 + d, None])[..., 0]
+    following = Mixtures(weights / weights.sum(axis=1, keepdims=True), means, 0.5 * (covariances + covariances.mT))
+    return following.pack(), prices.sum(axis=1) / (pace * restraint)
+
+
+def _length(moves: Array, d: int) -> Array:
+    """Return the longest move of any component in each mixture."""
+    stretch = moves[:, :, 1 + d :]
+    squares = np.vecdot(moves[:, :, : 1 + d], moves[:, :, : 1 + d]) + np.vecdot(stretch, stretch) / np.sqrt(d)
+    return np.sqrt(squares.max(axis=1))
+
+
+def force_apart(model: Model, state: Array, cap: float) -> Array:
+    """Return a state that meets the cap whatever it costs, by moving the means away from their centre."""
+    mixture = model.decode(state[None])
+    offsets = mixture.means - mixture.weights[0] @ mixture.means[0]
+    # Equal means have no direction to part in, so they are given one.
+    offsets[0, :, 0] += 1e-3 * np.sqrt(mixture.covariances[0, :, 0, 0].max()) * np.argsort(np.argsort(offsets[0, :, 0]))
+
+    def parted(distance: float) -> Array:
+        return Mixtures(mixture.weights, mixture.means + distance * offsets, mixture.covariances).pack()
+
+    low, high = 0.0, 1 / 64
+    while excess(model, parted(high), cap, FINE_POINTS)[0]:
+        low, high = high, 4 * high
+    for _ in range(6):
+        middle = 0.5 * (low + high)
+        low, high = (middle, high) if excess(model, parted(middle), cap, FINE_POINTS)[0] else (low, middle)
+    return parted(high)[0]

@@ -1,0 +1,99 @@
+"""Evolve a population of mixtures whose local step is EM."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from .cap import climb, excess
+from .model import Model
+from .operators import breed
+from .overlap import COARSE_POINTS
+from .starts import draw_starts
+
+SAME_ERROR = 1e-5  # errors per row closer than this are taken for one solution
+_LOCAL_ITERATIONS = 3
+_CAPPED_STEPS = 10
+_TOURNAMENT = 3
+
+
+@dataclass(frozen=True)
+class Population:
+    """States from best to worst: those under the cap first, then those not collapsed, then by error."""
+
+    states: Array  # (b, p)
+    errors: Array  # (b,), negative mean log-likelihoods
+    collapsed: Array  # (b,)
+    excess: Array  # (b,), of overlap above the cap
+
+    @classmethod
+    def ranked(cls, states: Array, errors: Array, collapsed: Array, excess: Array) -> "Population":
+        # Rounding error must not decide between equals, or the units of a column would steer the search.
+        order = np.lexsort([(errors - errors.min()).round(8), collapsed, excess.round(12), excess > 0])
+        return cls(states[order], errors[order], collapsed[order], excess[order])
+
+    def take(self, which: Array | slice) -> "Population":
+        return Population(*(part[which] for part in vars(self).values()))
+
+    def join(self, other: "Population") -> "Population":
+        return self.ranked(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def distinct(self, gap: float = SAME_ERROR) -> "Population":
+        """Return the best copy of each solution."""
+        return self.take(np.append(True, np.abs(np.diff(self.errors)) > gap))
+
+    def beats(self, other: "Population", margin: float = 0.0) -> bool:
+        """Return whether the best member ranks above the other population's best."""
+        own = (self.excess[0] > 0, self.collapsed[0], self.errors[0] + margin)
+        return own < (other.excess[0] > 0, other.collapsed[0], other.errors[0])
+
+
+@dataclass(frozen=True)
+class Breeding:
+    """The settings of one population."""
+
+    size: int
+    generations: int
+    patience: int  # generations without progress that end the search
+    mutation_rate: float = 1.0
+    crossover_rate: float = 0.2
+    elitism: float = 0.2
+
+
+def improve(model: Model, states: Array, cap: float = 1.0, iterations: int = _LOCAL_ITERATIONS) -> Population:
+    """Return the states after a few steps of EM; one that would cross the cap climbs along it instead."""
+    runs = model.run(states, 0.1 * SAME_ERROR, iterations)
+    reached, likelihood = runs.states, runs.objective
+    over = excess(model, reached, cap, COARSE_POINTS)
+    if (crossed := over > 0).any():
+        reached[crossed], likelihood[crossed], over[crossed] = climb(
+            model, states[crossed], cap, COARSE_POINTS, _CAPPED_STEPS, SAME_ERROR
+        )
+    return Population.ranked(reached, -likelihood, model.collapsed(reached), over)
+
+
+def evolve(model: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Iterator[Population]:
+    """Yield each generation, beginning with the varied starts."""
+    population = record = improve(model, draw_starts(model, range(breeding.size), "auto", rng), cap)
+    yield population
+    n_elite = min(int(np.ceil(breeding.elitism * breeding.size)), breeding.size - 1)
+    idle = 0
+    for _ in range(1, breeding.generations):
+        if idle >= breeding.patience:
+            return
+        pool = population.distinct()
+        elite = pool.take(slice(n_elite))
+        count = breeding.size - len(elite.errors)
+        parents = rng.integers(len(pool.errors), size=(count, _TOURNAMENT)).min(axis=1)
+        mates = rng.integers(len(pool.errors), size=count)
+        crossed, mutated = rng.random((2, count)) < np.array([[breeding.crossover_rate], [breeding.mutation_rate]])
+        states = pool.states[parents]
+        if model.k > 1:
+            states = breed(model, states, pool.states[mates], crossed, mutated, rng)
+        # The elite climb on too, and are kept as they were in case that leads them to collapse.
+        population = improve(model, np.vstack([elite.states, states]), cap).join(elite)
+        idle += 1
+        if population.beats(record, 10 * SAME_ERROR):
+            record, idle = population, 0
+        yield population

@@ -1,0 +1,95 @@
+"""Take the best states of a search to convergence on the whole table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..density import Fit
+from .cap import climb, excess, force_apart
+from .evolution import Breeding, Population, evolve, improve
+from .model import Model
+from .overlap import FINE_POINTS
+from .strays import isolated_rows, unexplained_rows
+
+_FINALISTS = 4
+_TOL = 1e-8
+_MAX_ITER = 1000
+_CAPPED_STEPS = 150
+_SAFE_SHARE = 1 - 1e-7  # of the cap: leaves room for the rounding error of a change of units
+
+
+def shortlist(model: Model, states: Array) -> Array:
+    """Return the few states that deserve full EM, judged on the summary and then on the whole table."""
+    best = improve(model.summary, states, iterations=15).distinct(1e-4)
+    if model.summary is model:
+        return best.states[:_FINALISTS]
+    # A lead on the summary is uncertain by about its number of parameters per row.
+    doubt = 0.25 * states.shape[1] / model.summary.table.n_rows
+    close = best.states[best.errors <= best.errors[0] + doubt][:_FINALISTS]
+    return close if len(close) == 1 else improve(model, close, iterations=4).states[:1]
+
+
+def finish_em(model: Model, states: Array, tol: float, max_iter: int) -> Fit:
+    """Run EM from each state, and return the most likely end that has not collapsed."""
+    runs = model.run(states, tol, max_iter)
+    collapsed = model.collapsed(runs.states)
+    best = np.lexsort([(runs.objective.max() - runs.objective).round(11), collapsed])[0]
+    density = model.density(runs.states[best])
+    return Fit(density, runs.converged[best], runs.history(best), -runs.objective[best], collapsed[best])
+
+
+def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Fit:
+    """Evolve one population on the rows that are not strays, and polish its best member."""
+    cap *= _SAFE_SHARE
+    suspects = isolated_rows(model)
+    bulk = _without(model, suspects)
+    history, best, leader = [], None, np.inf
+    for population in evolve(bulk.summary, breeding, cap, rng):
+        # The search judges by a summary and few points, but the record is kept in exact terms.
+        if abs(population.errors[0] - leader) > 1e-6:
+            leader, candidate = population.errors[0], _certified(bulk, population.states[0], cap)
+            best = candidate if best is None or candidate.beats(best) else best
+        assert best is not None
+        history.append(best.errors[0])
+    assert best is not None
+    converged = True
+    finalists = population.distinct(1e-3)
+    for state in [best.states[0], *finalists.states[1:2]]:
+        candidate, settled = _polished(bulk, state, cap)
+        if candidate.beats(best):
+            best, converged = candidate, settled
+    history[-1] = best.errors[0]
+    if suspects.any() and ((strays := unexplained_rows(model, best.states[0], suspects)) != suspects).any():
+        best, converged = _polished(_without(model, strays), best.states[0], cap)
+    return Fit(model.density(best.states[0]), converged, np.array(history), history[-1], best.collapsed[0])
+
+
+def _without(model: Model, rows: Array) -> Model:
+    return replace(model, table=model.table.take(np.flatnonzero(~rows))) if rows.any() else model
+
+
+def _alone(model: Model, state: Array, likelihood: float) -> Population:
+    return Population(state[None], np.array([-likelihood]), model.collapsed(state[None]), np.zeros(1))
+
+
+def _certified(model: Model, state: Array, cap: float) -> Population:
+    """Return a state made to meet the cap on the fine points, with its error on the whole table."""
+    if excess(model, state[None], cap, FINE_POINTS)[0]:
+        (state,), _, (over,) = climb(model.summary, state[None], cap, FINE_POINTS, 6, np.inf)
+        state = force_apart(model, state, cap) if over else state
+    return _alone(model, state, model.step(state[None])[0][0])
+
+
+def _polished(model: Model, state: Array, cap: float) -> tuple[Population, bool]:
+    """Return the nearby maximum under the cap, and whether it was reached."""
+    # A short run shows whether EM is heading across the cap, where it tends to crawl.
+    for max_iter in (5, 25, _MAX_ITER):
+        runs = model.run(state[None], _TOL, max_iter)
+        if excess(model, runs.states, cap, FINE_POINTS)[0]:
+            break
+        state = runs.states[0]
+        if runs.converged[0] or max_iter == _MAX_ITER:
+            return _alone(model, state, runs.objective[0]), runs.converged[0]
+    (state,), (likelihood,), (over,) = climb(model, state[None], cap, FINE_POINTS, _CAPPED_STEPS, 1e-6)
+    return (_certified(model, state, cap) if over else _alone(model, state, likelihood)), not over

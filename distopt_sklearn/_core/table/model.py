@@ -1,0 +1,159 @@
+"""The likelihood of a Gaussian mixture on one table: its EM step, its floors, and what counts as collapsed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, blocks
+from ..density import normalise
+from ..em import EMRuns, run_em
+from .batch import Mixtures
+from .data import Table
+from .density import TableDensity, compact_covariances, expand_covariances
+from .normal import floor_covariances
+from .sweep import Sweep
+
+_AUTO_FLOOR = 1e-6  # of the variance of a column's densest stretch
+_SAFETY_FLOOR = 1e-13
+_BATCH_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Model:
+    """k components of one covariance type on a table. A state is a packed mixture, in the table's standard units."""
+
+    table: Table
+    k: int
+    covariance_type: str = "full"
+    ridge: float | None = None  # added to each variance, in original units; None floors them instead
+
+    @property
+    def d(self) -> int:
+        return len(self.table.columns)
+
+    @property
+    def independent(self) -> bool:
+        return self.covariance_type in ("diag", "spherical")
+
+    @cached_property
+    def floor(self) -> Array:
+        """The least variance of each column."""
+        least = (_AUTO_FLOOR if self.ridge is None else _SAFETY_FLOOR) * self.table.narrowest**2
+        floor = np.maximum(least, (self.table.steps / self.table.scale) ** 2 / 12)
+        return np.full(self.d, floor.mean()) if self.covariance_type == "spherical" else floor
+
+    @property
+    def fewest_rows(self) -> float:
+        """A component on fewer rows owes its likelihood to their lying flat, which so few rows always nearly do."""
+        return {"full": self.d + 2.5, "diag": 3.5, "spherical": 2.5, "tied": 0.5}[self.covariance_type]
+
+    @cached_property
+    def can_be_proper(self) -> bool:
+        return bool(self.table.support.sum() >= self.k * self.fewest_rows)
+
+    @property
+    def batch_size(self) -> int:
+        """How many mixtures one step may hold in memory."""
+        return max(_BATCH_CELLS // (self.k * self.d * max(256, 1 if self.independent else self.d)), 1)
+
+    @cached_property
+    def summary(self) -> "Model":
+        """The model on few enough rows for a search."""
+        table = self.table.summary(max(1500, self.k * max(200, (5 if self.independent else 25) * self.d)))
+        return self if table is self.table else replace(self, table=table)
+
+    @cached_property
+    def _sweep(self) -> Sweep:
+        return Sweep(self.table, self.covariance_type)
+
+    def decode(self, states: Array) -> Mixtures:
+        """Return the mixtures of finite states, with the floors applied."""
+        raw = Mixtures.unpack(states, self.k, self.d)
+        if self.covariance_type == "tied":
+            covariances = floor_covariances(raw.covariances[:, 0], self.floor).repeat(self.k, axis=0)
+        else:
+            covariances = floor_covariances(raw.covariances.reshape(-1, *raw.covariances.shape[2:]), self.floor)
+        weights = raw.weights / raw.weights.sum(axis=1, keepdims=True)
+        return Mixtures(weights, raw.means, covariances.reshape(raw.covariances.shape))
+
+    def encode(self, mixtures: Mixtures, counts: Array | None = None) -> Array:
+        """Return states with the covariances pooled as their type demands; ``counts`` weigh each variance."""
+        covariances = mixtures.covariances
+        if self.covariance_type == "tied":
+            covariances = np.einsum("bk,bkij->bij", mixtures.weights, covariances)[:, None].repeat(self.k, axis=1)
+        elif self.covariance_type == "spherical":
+            shares = None if counts is None else np.broadcast_to(counts, covariances.shape)
+            covariances = np.average(covariances, axis=2, weights=shares, keepdims=True).repeat(self.d, axis=2)
+        return Mixtures(mixtures.weights, mixtures.means, covariances).pack()
+
+    def regularise(self, covariances: Array) -> Array:
+        """Return fitted covariances with the ridge added."""
+        if not self.ridge:
+            return covariances
+        ridge = self.ridge / self.table.scale**2
+        return covariances + (ridge if self.independent else np.diag(ridge))
+
+    def step(self, states: Array, runs: Array | None = None) -> tuple[Array, Array]:
+        """Return the mean log-likelihood of each state in original units, and its EM successor."""
+        valid = np.isfinite(states.sum(axis=1)) & (states[:, : self.k].min(axis=1) > 0)
+        if valid.all() and len(states) <= self.batch_size:
+            return self._step(states)
+        likelihood, following = np.full(len(states), -np.inf), np.full(states.shape, np.nan)
+        which = np.flatnonzero(valid)
+        for block in blocks(len(which), self.batch_size):
+            likelihood[which[block]], following[which[block]] = self._step(states[which[block]])
+        return likelihood, following
+
+    def _step(self, states: Array) -> tuple[Array, Array]:
+        now = self.decode(states)
+        likelihood, weights, (counts, means, covariances) = self._sweep(np.log(now.weights), now.normals())
+        covariances = self.regularise(covariances).reshape(now.covariances.shape)
+        following = Mixtures(weights, means.reshape(now.means.shape), covariances)
+        return likelihood - self.table.log_scale, self.encode(following, counts.reshape(*weights.shape, -1))
+
+    def run(self, states: Array, tol: float, max_iter: int) -> EMRuns:
+        """Run EM from each state."""
+        # With a sizeable ridge the fixed point is no maximum, so jumps that gain likelihood would lead away from it.
+        mild = not self.ridge or self.ridge < 1e-3 * (self.table.scale**2).min()
+        return run_em(self.step, states, tol=tol, max_iter=max_iter, accelerate=mild)
+
+    def collapsed(self, states: Array) -> Array:
+        """Return which finite states have a component on too few rows."""
+        if self.k == 1 or not self.can_be_proper:
+            return np.full(len(states), self.k > 1)
+        table = self.table
+        # No row can hold more weight for its support than the heaviest does, which clears most states without a pass.
+        doubtful = states[:, : self.k].min(axis=1) < 2 * self.fewest_rows * (table.shares / table.support).max()
+        collapsed, which = np.zeros(len(states), dtype=bool), np.flatnonzero(doubtful)
+        for chunk in blocks(len(which), self.batch_size):
+            mixtures = self.decode(states[which[chunk]])
+            normals, rows = mixtures.normals(), np.zeros(mixtures.weights.shape)
+            for block in blocks(table.n_rows, 4096):
+                joint = normals.log_density(table.columns.T[block]).reshape(*rows.shape, -1)
+                joint += np.log(mixtures.weights)[:, :, None]
+                normalise(joint)
+                rows += joint @ table.support[block]
+            collapsed[which[chunk]] = rows.min(axis=1) < self.fewest_rows
+        return collapsed
+
+    def density(self, state: Array) -> TableDensity:
+        """Return one state in original units, with its components in ascending order."""
+        table, mixture = self.table, self.decode(state[None])
+        # Means that differ by rounding error alone leave the order to the next column.
+        order = np.lexsort(mixture.means[0].round(10).T[::-1])
+        covariances = mixture.covariances[0, order] * self._variance_unit
+        if not self.independent:
+            covariances = 0.5 * (covariances + covariances.mT)
+        means = table.centre + table.scale * mixture.means[0, order]
+        covariances = compact_covariances(covariances, self.covariance_type)
+        return TableDensity(mixture.weights[0, order], means, covariances, self.covariance_type, table.steps)
+
+    def standard_covariances(self, precisions: Array) -> Array:
+        """Return the covariances, in standard units, of precisions in scikit-learn's shapes."""
+        precisions = expand_covariances(precisions, self.covariance_type, self.k, self.d) * self._variance_unit
+        return 1 / precisions if self.independent else np.linalg.inv(precisions)
+
+    @property
+    def _variance_unit(self) -> Array:
+        return self.table.scale**2 if self.independent else np.outer(self.table.scale, self.table.scale)

@@ -1,0 +1,135 @@
+"""Fit a Gaussian mixture to several columns, by EM or by evolution."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.density import Fit
+from .._core.table.batch import Mixtures
+from .._core.table.data import reduce_table
+from .._core.table.evolution import Breeding, evolve
+from .._core.table.finish import finish_em, fit_population, shortlist
+from .._core.table.model import Model
+from .._core.table.starts import draw_starts, start_at_means
+from .._parallel import run_restarts
+
+_STARTS_PER_TASK = 32
+_PLAIN_STARTS = 10
+_LARGEST_STATE = 2**27  # numbers in the covariances of one mixture
+_LARGEST_POPULATION = 2**29
+
+
+def fit_em_table(
+    X: Array,
+    weights: Array | None,
+    *,
+    n_components: int,
+    covariance_type: str,
+    tol: float,
+    reg_covar: float | str,
+    max_iter: int,
+    n_init: int | str,
+    init_params: str,
+    weights_init: Array | None,
+    means_init: Array | None,
+    precisions_init: Array | None,
+    resolution: str | Array | None,
+    seed: int,
+    n_jobs: int | None,
+    verbose: int,
+) -> Fit:
+    """Return the most likely mixture that EM finds for X (n, d); the parameters are those of ``EMGMM``."""
+    model = _model(X, weights, n_components, covariance_type, resolution)
+    model = replace(model, ridge=None if isinstance(reg_covar, str) else float(reg_covar))
+    summary, table = model.summary, model.table
+    guided = any(part is not None for part in (weights_init, means_init, precisions_init))
+    searching = n_init == init_params == "auto" and not guided and max_iter > 0 and _worth_searching(model)
+
+    def fit_starts(numbers: range, rng: np.random.Generator) -> Fit:
+        if searching:
+            *_, last = evolve(summary, Breeding(_affordable(model, 24), generations=12, patience=2), 1.0, rng)
+            return finish_em(model, shortlist(model, last.states), tol, max_iter)
+        if means_init is None:
+            states = draw_starts(summary, numbers, init_params, rng)
+        else:
+            states = start_at_means(summary, (means_init - table.centre) / table.scale)
+        given = Mixtures.unpack(states, model.k, model.d)
+        if weights_init is not None:
+            given.weights[:] = np.maximum(weights_init, 1e-100)
+        if precisions_init is not None:
+            given.covariances[:] = model.standard_covariances(precisions_init)
+        if summary is not model and len(states) > 1 and max_iter > 0:
+            states = shortlist(model, states)
+        return finish_em(model, states, tol, max_iter)
+
+    if searching or means_init is not None or n_components == 1:
+        n_starts = 1
+    else:
+        n_starts = _affordable(model, _PLAIN_STARTS) if isinstance(n_init, str) else n_init
+    per_task = min(_STARTS_PER_TASK, max(model.batch_size, 4))
+    return run_restarts(fit_starts, n_starts, per_task=per_task, seed=seed, n_jobs=n_jobs, verbose=verbose)
+
+
+def fit_evolution_table(
+    X: Array,
+    weights: Array | None,
+    *,
+    n_components: int,
+    overlap_tolerance: float,
+    population_size: int | str,
+    n_generations: int | str,
+    mutation_rate: float,
+    crossover_rate: float,
+    elitism: float,
+    n_init: int | str,
+    resolution: str | Array | None,
+    seed: int,
+    n_jobs: int | None,
+    verbose: int,
+) -> Fit:
+    """Return the most likely mixture found under the cap for X (n, d); the parameters are ``EvolutionaryGMM``'s."""
+    model = _model(X, weights, n_components, "full", resolution)
+    searching = _worth_searching(model)
+    size = _affordable(model, 24 if searching else 6) if isinstance(population_size, str) else population_size
+    if size * model.k * model.d**2 > _LARGEST_POPULATION:
+        raise ValueError(f"{size} mixtures of {model.d} columns do not fit in memory. Lower population_size.")
+    if isinstance(n_generations, str):
+        generations, patience = (30, 4) if searching else (1, 1)
+    else:
+        generations = patience = n_generations
+    breeding = Breeding(size, generations, patience, mutation_rate, crossover_rate, elitism)
+    fit_one = partial(_fit_one_population, model, breeding, 1.0 if n_components == 1 else overlap_tolerance)
+    n_populations = 1 if isinstance(n_init, str) else n_init
+    return run_restarts(fit_one, n_populations, per_task=1, seed=seed, n_jobs=n_jobs, verbose=verbose)
+
+
+def _fit_one_population(model: Model, breeding: Breeding, cap: float, numbers: range, rng: np.random.Generator) -> Fit:
+    return fit_population(model, breeding, cap, rng)
+
+
+def _model(X: Array, weights: Array | None, k: int, covariance_type: str, resolution: str | Array | None) -> Model:
+    d = X.shape[1]
+    if covariance_type in ("full", "tied") and k * d * d > _LARGEST_STATE:
+        raise ValueError(
+            f"{k} covariance matrices of {d} columns do not fit in memory. Reduce the columns first, for example with "
+            "PCA, or use EMGMM(covariance_type='diag')."
+        )
+    table = reduce_table(X, weights, resolution, one_scale=covariance_type == "spherical")
+    if table.n_rows < k:
+        raise ValueError(
+            f"n_components={k} is more than the {table.n_rows} distinct rows of X (n_samples={len(X)}). "
+            "Lower n_components."
+        )
+    return Model(table, k, covariance_type)
+
+
+def _worth_searching(model: Model) -> bool:
+    """One component has one maximum, and a search among collapsed fits would only find the most collapsed."""
+    return model.k > 1 and model.can_be_proper
+
+
+def _affordable(model: Model, wanted: int) -> int:
+    """Return how many mixtures to try at once: fewer where each is very large."""
+    return 1 if model.k == 1 else min(wanted, max(model.batch_size, 2))
