@@ -1,0 +1,62 @@
+"""What the continuous one-column families share: an accuracy, and priors taken from the column's scale."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._validation import check_number
+from ._scale import NARROWEST, measure, stacked
+from .base import KernelFamily
+
+
+class Measured(KernelFamily):
+    """A family for a measurement on the whole line."""
+
+    def __init__(self, accuracy: float | None = None) -> None:
+        self.accuracy = accuracy
+
+    @property
+    def n_parameters(self) -> float:
+        """The number of free parameters."""
+        return 2
+
+    def prepare(self, X: Any, weights: Array) -> None:
+        """Take the accuracy and the priors from the whole column."""
+        check_number("accuracy", self.accuracy, 0, above=True, also=[None])
+        self._scale = measure(X, weights, self.accuracy)
+        self.accuracy_ = float(self._scale.accuracy)
+
+    def _take_priors(self, X: Any, weights: Array) -> None:
+        self.prepare(X, weights)
+
+
+class Positive(Measured):
+    """A family for a positive measurement, with priors on the log scale."""
+
+    _domain = "numbers above 0"
+
+    def supports(self, X: Any) -> Array:
+        """Return which values are above 0."""
+        return np.asarray(X) > 0
+
+    def prepare(self, X: Any, weights: Array) -> None:
+        """Take the accuracy and the priors from the whole column."""
+        super().prepare(X, weights)
+        scale = self._scale
+        logs = np.log(X / scale.centre)
+        self._median, self._relative_step = scale.centre, scale.step / scale.centre
+        # A stated accuracy rules out any coarser grid that the logs may seem to lie on.
+        self._scale = measure(logs, weights, self.accuracy and self.accuracy / X.max())
+
+
+class RelativeFloor:
+    """The least standard deviation of the log of positive columns: rounding blurs small values most."""
+
+    def __init__(self, families: list[Any]) -> None:
+        self.overall = stacked([family._scale for family in families], "floor")
+        self.at_median = NARROWEST * np.array([family._relative_step for family in families])
+
+    def at(self, log_ratios: Array) -> Array:
+        """Return the floors of components whose centres are ``exp(log_ratios)`` times the median."""
+        return np.maximum(self.overall, np.minimum(self.at_median * np.exp(np.minimum(-log_ratios, 300.0)), 1.0))

@@ -1,0 +1,189 @@
+"""The protocol that every family follows."""
+
+from abc import ABCMeta, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .._core.arrays import Array
+from .._core.em import run_em
+from .._validation import read_weights
+from ._kernel import Kernel, ProtocolKernel
+from ._reading import read_any
+from ._scale import measure
+from ._table import Table
+
+
+@dataclass(frozen=True)
+class View:
+    """The rows of a table that a family can use, in the form that its methods take."""
+
+    cells: Any
+    rows: Array | slice
+    offset: Array  # (n,), -inf for a row outside the family's support, else 0
+
+    @property
+    def size(self) -> int:
+        return len(self.cells)
+
+    def log_density(self, family: "Family") -> Array:
+        """Return the log density of every row of the table, with 0 for a missing one."""
+        if isinstance(self.rows, slice):
+            return family.log_density(self.cells)
+        result = self.offset.copy()
+        if self.size:
+            result[self.rows] = family.log_density(self.cells)
+        return result
+
+
+class Family(BaseEstimator, metaclass=ABCMeta):
+    """Base class of the component models: a distribution and its weighted estimator.
+
+    A subclass writes ``fit``, ``log_density``, ``sample``, ``n_parameters`` and ``parameter_cost``. Its methods get
+    one column as a 1-D float array, without the missing cells or those outside ``supports``. As in scikit-learn,
+    ``__init__`` only stores its arguments.
+
+    Attributes
+    ----------
+    multivariate : bool, default=False
+        Set it in the subclass to get all columns as an (n, d) array, which may hold NaN.
+    numeric : bool, default=True
+        Unset it to get the cells as they are, in an object array.
+    discrete : bool, default=False
+        Set it if ``log_density`` is a log probability, which needs no measurement accuracy.
+    """
+
+    multivariate: ClassVar[bool] = False
+    numeric: ClassVar[bool] = True
+    discrete: ClassVar[bool] = False
+
+    _domain: ClassVar[str] = "the values for which its 'supports' is true"
+    _reads_sequences: ClassVar[bool] = False
+    _in_mixture = False  # then the priors are the mixture's, and a fit leaves them alone
+
+    @abstractmethod
+    def fit(self, X: Any, weights: Any) -> Self:
+        """Estimate the parameters from rows with fractional weights (n,), and return self."""
+
+    @abstractmethod
+    def log_density(self, X: Any) -> Array:
+        """Return the (n,) log density, or log probability, of each row."""
+
+    @abstractmethod
+    def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        """Return ``n_samples`` new rows."""
+
+    @property
+    @abstractmethod
+    def n_parameters(self) -> float:
+        """The number of free parameters."""
+
+    @abstractmethod
+    def parameter_cost(self, X: Any, weights: Any) -> float:
+        """Return the nats needed to state the fitted parameters, for use on these weighted rows."""
+
+    def prepare(self, X: Any, weights: Array) -> None:
+        """See all the data once, before any component is fitted: the place to set priors. Optional."""
+
+    def supports(self, X: Any) -> Array:
+        """Return which rows this family can produce under some parameters. Optional."""
+        return np.ones(np.shape(X)[: 1 if self.multivariate else None], dtype=bool)
+
+    def _parts(self, table: Table) -> list[tuple["Family", Table]]:
+        """Return the independent families that make up this one, each with its columns."""
+        return [(self, table)]
+
+    def _with_parts(self, parts: list["Family"]) -> "Family":
+        """Return this family with its parts replaced by fitted ones."""
+        return parts[0]
+
+    def _kernel_class(self) -> type[Kernel]:
+        return ProtocolKernel
+
+    def _view(self, table: Table) -> View:
+        return table.once(("view", self._origin), lambda: self._new_view(table))
+
+    def _new_view(self, table: Table) -> View:
+        cells = table.numbers(type(self).__name__) if self.numeric else table.cells()
+        observed = ~np.isnan(cells if self.numeric else table.values).all(axis=0)
+        cells = cells.T if self.multivariate else cells[0]
+        usable = observed.copy()
+        usable[observed] = self.supports(cells if observed.all() else cells[observed])
+        if usable.all():
+            return View(cells, slice(None), np.zeros(len(table)))
+        return View(cells[usable], np.flatnonzero(usable), np.where(observed & ~usable, -np.inf, 0.0))
+
+    def _observed(self, table: Table) -> Array:
+        """Return which rows say anything."""
+        return ~np.isnan(table.numbers(type(self).__name__)).all(axis=0) if self.numeric else table.observed()
+
+    def _refusal(self, table: Table, row: int) -> str:
+        """Say why this family cannot produce a row."""
+        return f"{type(self).__name__} produces only {self._domain}, not {table.describe(row)}"
+
+    def _prepare(self, table: Table, weights: Array) -> None:
+        """Check that the data suit this family, and take the priors from them."""
+        for column in [] if self._reads_sequences else table.columns():
+            if not (self._observed(column) if self.numeric else column.observed()).any():
+                raise ValueError(f"Every cell of {column.title()} is missing. Drop the column.")
+        self._origin = _Token()
+        view = self._view(table)
+        if not view.size:
+            reason = self._refusal(table, int(np.argmin(view.offset)))
+            raise ValueError(f"No value suits its family: {reason}. Choose another family.")
+        self._take_priors(view.cells, weights[view.rows])
+
+    def _take_priors(self, X: Any, weights: Array) -> None:
+        if self.numeric and not self.discrete:
+            columns = [(x[~np.isnan(x)], weights[~np.isnan(x)]) for x in np.atleast_2d(X.T)]
+            accuracy = [measure(*column).accuracy for column in columns]
+            self.accuracy_: Any = np.array(accuracy) if self.multivariate else float(accuracy[0])
+        self.prepare(X, weights)
+
+    def _log_accuracy(self, table: Table) -> Array | float:
+        """Return the log volume of the cell behind each row, which turns a density into a probability."""
+        if self.discrete or not self.numeric:
+            return 0.0
+        return np.log(np.atleast_1d(self.accuracy_)) @ ~np.isnan(table.numbers(type(self).__name__))
+
+
+class _Token:
+    """An identity that a prepared family shares with its copies, so that they can share what they derive."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Token":
+        return self
+
+
+class KernelFamily(Family):
+    """A family whose estimator is a batched kernel."""
+
+    _kernel: ClassVar[type[Kernel]]
+
+    def fit(self, X: Any, weights: Any = None) -> Self:
+        """Fit this family alone to rows X with frequencies ``weights`` (n,), and return self."""
+        table = read_any(X, sequences=self._reads_sequences)
+        frequencies = read_weights(1.0 if weights is None else weights, len(table))
+        assert frequencies is not None
+        table, frequencies = table[np.flatnonzero(frequencies)], frequencies[frequencies > 0]
+        if not self._in_mixture:
+            if table.width > 1 and not self.multivariate:
+                raise ValueError(f"{type(self).__name__} describes one column; for {table.width}, use Product.")
+            self._prepare(table, frequencies)
+        offset = self._view(table).offset
+        if offset.any():
+            raise ValueError(f"X does not suit its family: {self._refusal(table, int(np.argmin(offset)))}.")
+        kernel = self._kernel([self], [table], frequencies)
+
+        def step(states: Array, runs: Array) -> tuple[Array, Array]:
+            log_density, bonus = kernel.evaluate(states)
+            return (log_density @ frequencies + bonus) / frequencies.sum(), kernel.update(states, frequencies[None])
+
+        start = kernel.update(kernel.initial[None], frequencies[None])
+        vars(self).update(vars(kernel.fitted(run_em(step, start, tol=1e-12, max_iter=500).states[0])[0]))
+        return self
+
+    def _kernel_class(self) -> type[Kernel]:
+        # A subclass may have changed the estimator or the density, which the kernel would not know.
+        return self._kernel if "_kernel" in vars(type(self)) else ProtocolKernel

@@ -1,0 +1,127 @@
+"""The search for the best mixture of families: many short runs on a sample, then the best few on all rows."""
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.density import Fit, normalise
+from .._core.em import EMRuns
+from ._family_density import FamilyDensity
+from ._family_em import FamilyEM
+from ._family_starts import random_memberships, rearrangements, spread_memberships
+
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT = 1500, 300
+_GROWTH = 8  # from one sample to the next
+_SCREENING_ITERATIONS = 4
+_STARTS_BUDGET = 6e6
+_FINALISTS = 4
+_SEARCH_TOL = 1e-5
+_SAME = 0.05  # nats between two runs that found one optimum
+
+
+class FamilySearch:
+    """Nested problems of growing size, the last with every row."""
+
+    def __init__(self, problem: FamilyEM, init: str, tol: float, max_iter: int) -> None:
+        self.init, self.tol, self.max_iter = init, tol, max_iter
+        self.stages = [problem]
+        sizes, size = [], max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * problem.k)
+        while problem.k > 1 and 2 * size < len(problem.weights):
+            sizes.append(size)
+            size *= _GROWTH
+        for size in reversed(sizes):
+            self.stages.insert(0, _thinned(self.stages[0], size))
+        first = self.stages[0]
+        self.features = np.concatenate([part.kernel.features() for part in first.parts]) if first.k > 1 else np.empty(0)
+
+    def default_starts(self) -> int:
+        """Return a number of starts that grows with the components, and with how cheap a run is."""
+        stage = self.stages[0]
+        return int(np.clip(_STARTS_BUDGET / (stage.cost * len(stage.weights)), 12, min(12 * stage.k - 6, 48)))
+
+    def fit_starts(self, starts: range, rng: np.random.Generator) -> Fit:
+        """Return the best fit that this many starts lead to."""
+        stage = self.stages[0]
+        with np.errstate(all="ignore"):
+            if stage.k == 1:
+                states = stage.start_from(np.ones((1, 1, len(stage.weights))))
+            else:
+                states = self._explore(len(starts), rng)
+            for smaller, stage in zip(self.stages, self.stages[1:], strict=False):
+                states = stage.carried_from(smaller, states)
+                if len(states) > 1 or stage is not self.stages[-1]:
+                    runs = stage.run(states, _SEARCH_TOL, min(self.max_iter, 30))
+                    states = self._contenders(stage, runs.states, runs.objective)
+            runs = stage.run(states, self.tol, self.max_iter)
+            best = int(np.argmax(runs.objective))
+            if not np.isfinite(runs.objective[best]):
+                raise ValueError("No start gave a finite fit. Check that each family's log_density is never NaN.")
+            density = _density(stage, runs.states[best])
+        return Fit(density, runs.converged[best], runs.history(best), -runs.objective[best])
+
+    def _explore(self, count: int, rng: np.random.Generator) -> Array:
+        """Return the states worth taking further, from the first stage."""
+        stage = self.stages[0]
+        if self.init == "random":
+            memberships = random_memberships(count, stage.k, len(stage.weights), rng)
+        else:
+            memberships = spread_memberships(self.features, stage.weights, count, stage.k, rng)
+        runs = self._race(memberships, -np.inf)
+        states, objective = runs.states, runs.objective
+        for _ in range(2 * stage.k):
+            best = objective.max()
+            if not np.isfinite(best):
+                break
+            (log_joint,), _ = stage.log_joint(states[[np.argmax(objective)]])
+            runs = self._race(rearrangements(log_joint, self.features, stage.weights, stage.kinds, rng), best)
+            states, objective = np.concatenate([states, runs.states]), np.append(objective, runs.objective)
+            if (objective.max() - best) * stage.total < _SAME:
+                break
+        return self._contenders(stage, states, objective)
+
+    def _race(self, memberships: Array, record: float) -> EMRuns:
+        """Run every start briefly, and the most promising to the end."""
+        stage = self.stages[0]
+        runs = stage.run(stage.start_from(memberships), _SEARCH_TOL, min(_SCREENING_ITERATIONS, self.max_iter))
+        leaders = _distinct(runs.objective * stage.total)
+        # A run that is back at the record has nothing new to show.
+        fresh = leaders[~(np.abs(runs.objective[leaders] - record) * stage.total < _SAME)]
+        chosen = (fresh if len(fresh) else leaders)[:_FINALISTS]
+        return stage.run(runs.states[chosen], _SEARCH_TOL, min(self.max_iter, 50))
+
+    def _contenders(self, stage: FamilyEM, states: Array, objective: Array) -> Array:
+        """Return the best state, and those that chance in a sample may have put behind it."""
+        nats = objective * stage.total
+        leaders = _distinct(nats)[: 1 if stage is self.stages[-1] else 3]
+        return states[leaders[~(nats[leaders] < nats[leaders[0]] - 0.5 * np.sqrt(stage.total))]]
+
+
+def _distinct(nats: Array) -> Array:
+    """Return one run for each optimum, best first."""
+    order = np.argsort(-nats, kind="stable")
+    return order[np.append(True, np.diff(nats[order]) < -_SAME)]
+
+
+def _thinned(problem: FamilyEM, size: int) -> FamilyEM:
+    """Return the problem on a systematic sample of the sorted rows, the same for every seed."""
+    running = np.cumsum(problem.weights)
+    # A place drawn within each stretch cannot fall in step with a pattern in the rows.
+    places = (np.arange(size) + np.random.default_rng(0).random(size)) * (problem.total / size)
+    rows, counts = np.unique(np.searchsorted(running[:-1], places), return_counts=True)
+    return problem.on_rows(rows, counts * min(problem.total / size, 1.0))
+
+
+def _density(problem: FamilyEM, state: Array) -> FamilyDensity:
+    """Return a run's mixture, with interchangeable components in ascending order of mean, first column first."""
+    weights, components = problem.fitted(state)
+    (shares,), _ = problem.log_joint(state[None])
+    normalise(shares)
+    shares *= problem.weights
+    values = problem.table.values[:8]
+    observed = ~np.isnan(values)
+    offsets = np.where(observed, values - np.fmin.reduce(values, axis=1, keepdims=True), 0.0)
+    offsets /= offsets.max(axis=1, keepdims=True) + 1e-300
+    means = offsets @ shares.T / (observed @ shares.T + 1e-300)
+    ranked, order, kinds = np.lexsort(means.round(12)[::-1]), np.arange(problem.k), np.array(problem.kinds)
+    for kind in range(len(problem.templates)):
+        order[kinds == kind] = ranked[kinds[ranked] == kind]
+    return FamilyDensity(weights[order], [components[place] for place in order], problem.kinds)

@@ -1,0 +1,67 @@
+"""Two-part message lengths: the cost of a mixture's structure, and the whole message for the Gaussian estimators."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln
+
+from .._core.arrays import Array
+from .._validation import read_weights
+from ..families._cost import covariance_cost, log_count, mean_cost, multistate_cost, normal_cost, stating_cost
+from ..families._scale import Scale, measure, stacked
+
+
+def structure_cost(weights: Array, counts: Array, kinds: Sequence[int]) -> float:
+    """Return the nats that state the number of components, with prior 2^-k, and their weights.
+
+    The order of components of one kind carries no information, which saves the log of their factorial.
+    """
+    occupied = np.bincount(kinds, counts >= 1)
+    return float(len(weights) * np.log(2) + multistate_cost(weights[None], counts[None]) - gammaln(occupied + 1).sum())
+
+
+def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """Return the nats that state a fitted ``EMGMM`` or ``EvolutionaryGMM``, and then X.
+
+    The priors are those of the ``Normal`` and ``MultivariateNormal`` families, with their ranges taken from X.
+    """
+    log_likelihood, n_rows = model._log_likelihood(X, sample_weight)
+    values = model._read(X, reset=False)
+    frequencies = read_weights(sample_weight, len(values))
+    frequencies = np.ones(len(values)) if frequencies is None else frequencies
+    resolutions = np.broadcast_to(np.nan_to_num(np.array(model.resolution_, dtype=float)), values.shape[1])
+    scales, totals, log_accuracy = [], np.zeros(values.shape[1]), 0.0
+    for column, (x, resolution) in enumerate(zip(values.T, resolutions, strict=True)):
+        counted = ~np.isnan(x) & (frequencies > 0)
+        if not counted.any():
+            raise ValueError(f"Every cell of column {column} is missing, so it has no range for the priors. Drop it.")
+        x, weights = x[counted], frequencies[counted]
+        scale = measure(x, weights, resolution or None)
+        totals[column] = weights.sum()
+        log_accuracy += totals[column] * np.log(scale.accuracy)
+        if getattr(model, "log_scale", False):
+            scale = measure(np.log(x[x > 0]), weights[x > 0])
+        scales.append(scale)
+    shares = model.weights_ / model.weights_.sum()
+    parameters = _gaussians_cost(model, scales, np.outer(shares, totals))
+    return float(
+        structure_cost(shares, shares * n_rows, [0] * len(shares)) + parameters - log_likelihood - log_accuracy
+    )
+
+
+def _gaussians_cost(model: Any, scales: list[Scale], counts: Array) -> float:
+    """Return the cost of all means and covariances, given the (k, d) weight behind each mean."""
+    log_volumes, extents = stacked(scales, "log_volume"), stacked(scales, "extent")
+    form, rows = getattr(model, "covariance_type", "diag"), counts.mean(axis=1)
+    if form == "diag" or (form != "tied" and len(scales) == 1):
+        return normal_cost(np.broadcast_to(log_volumes, counts.shape), np.log(model.stds_), counts)
+    if form == "full":
+        return sum(covariance_cost(log_volumes, *pair) for pair in zip(model.covariances_, rows, strict=True))
+    if form == "tied":
+        shared = np.reshape(model.covariances_, (len(scales), len(scales)))
+        spread = covariance_cost(log_volumes, shared, rows.sum()) - mean_cost(extents, shared, counts.sum(axis=0))
+        return spread + sum(mean_cost(extents, shared, count) for count in counts)
+    means = sum(mean_cost(extents, np.diag(stds**2), count) for stds, count in zip(model.stds_, counts, strict=True))
+    return means + stating_cost(-np.log(stacked(scales, "log_std_range").max()), log_count(2 * counts.sum(axis=1)))
