@@ -17,6 +17,7 @@ from .._parallel import run_restarts
 
 _STARTS_PER_TASK = 32
 _PLAIN_STARTS = 10
+_WORK_PER_STEP = 1.5e7
 _LARGEST_STATE = 2**27  # numbers in the covariances of one mixture
 _LARGEST_POPULATION = 2**29
 
@@ -49,8 +50,8 @@ def fit_em_table(
 
     def fit_starts(numbers: range, rng: np.random.Generator) -> Fit:
         if searching:
-            *_, last = evolve(summary, Breeding(_affordable(model, 24), generations=12, patience=2), 1.0, rng)
-            return finish_em(model, shortlist(model, last.states), tol, max_iter)
+            *_, last = evolve(model, Breeding(_affordable(model, 24), generations=20, patience=3), 1.0, rng)
+            return finish_em(model, shortlist(model, last.distinct().states[:8], rng), tol, max_iter)
         if means_init is None:
             states = draw_starts(summary, numbers, init_params, rng)
         else:
@@ -61,7 +62,7 @@ def fit_em_table(
         if precisions_init is not None:
             given.covariances[:] = model.standard_covariances(precisions_init)
         if summary is not model and len(states) > 1 and max_iter > 0:
-            states = shortlist(model, states)
+            states = shortlist(model, states, None)
         return finish_em(model, states, tol, max_iter)
 
     if searching or means_init is not None or n_components == 1:
@@ -95,10 +96,7 @@ def fit_evolution_table(
     size = _affordable(model, 24 if searching else 6) if isinstance(population_size, str) else population_size
     if size * model.k * model.d**2 > _LARGEST_POPULATION:
         raise ValueError(f"{size} mixtures of {model.d} columns do not fit in memory. Lower population_size.")
-    if isinstance(n_generations, str):
-        generations, patience = (30, 4) if searching else (1, 1)
-    else:
-        generations = patience = n_generations
+    generations, patience = (40 if searching else 1, 6) if isinstance(n_generations, str) else (n_generations, None)
     breeding = Breeding(size, generations, patience, mutation_rate, crossover_rate, elitism)
     fit_one = partial(_fit_one_population, model, breeding, 1.0 if n_components == 1 else overlap_tolerance)
     n_populations = 1 if isinstance(n_init, str) else n_init
@@ -132,4 +130,6 @@ def _worth_searching(model: Model) -> bool:
 
 def _affordable(model: Model, wanted: int) -> int:
     """Return how many mixtures to try at once: fewer where each is very large."""
-    return 1 if model.k == 1 else min(wanted, max(model.batch_size, 2))
+    return (
+        1 if model.k == 1 else min(wanted, max(int(_WORK_PER_STEP / model.summary.work), 6), max(model.batch_size, 2))
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array, blocks
 from ..density import Density
 from .batch import Mixtures
-from .normal import Normals
+from .normal import LARGEST_CANCELLATION, Normals
 from .overlap import FINE_POINTS, overlaps
 
 _CACHED_CELLS = 2**16
@@ -25,6 +25,12 @@ def compact_covariances(covariances: Array, covariance_type: str) -> Array:
     if covariance_type == "tied":
         return covariances[0].copy()
     return covariances[:, 0].copy() if covariance_type == "spherical" else covariances.copy()
+
+
+def count_parameters(covariance_type: str, k: int, d: int) -> int:
+    """Return the free parameters of a mixture, its weights included."""
+    matrix = d * (d + 1) // 2
+    return k - 1 + k * d + {"full": k * matrix, "tied": matrix, "diag": k * d, "spherical": k}[covariance_type]
 
 
 class TableDensity(Density):
@@ -87,9 +93,7 @@ class TableDensity(Density):
 
     @property
     def n_parameters(self) -> int:
-        k, d = self.means.shape
-        matrix = d * (d + 1) // 2
-        return k - 1 + k * d + {"full": k * matrix, "tied": matrix, "diag": k * d, "spherical": k}[self.covariance_type]
+        return count_parameters(self.covariance_type, *self.means.shape)
 
     def log_joint(self, rows: Array) -> Array:
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
@@ -108,30 +112,53 @@ class TableDensity(Density):
     def _complete_log_joint(self, rows: Array, log_weights: Array) -> Array:
         """Return the log weighted densities, with NaN for a row that misses any cell."""
         normals, (k, d) = self._normals, self.means.shape
+        expansion = self._expansion
+        if expansion is None and normals.independent:
+            return normals.log_density(rows) + log_weights + 0.0 * rows.sum(axis=1)
         result = np.empty((k, len(rows)))
-        if normals.independent and d > 16:
-            for block in normals.blocks(len(rows)):
-                squares = np.square(rows[block] - self.means[:, None])
-                result[:, block] = (squares @ (0.5 / normals.covariances)[:, :, None])[:, :, 0]
-        else:
-            centre, whitener = self._stacked_whitener
-            size = max(_CACHED_CELLS // (k * d), 256)
-            shifted = np.ones((d + 1, min(size, len(rows))))
-            for block in blocks(len(rows), size):
-                columns = shifted[:, : block.stop - block.start]
-                np.subtract(rows[block].T, centre, out=columns[:d])
-                white = (whitener @ columns).reshape(k, d, -1)
+        size = max(_CACHED_CELLS // (d * (k if expansion is None else 2)), 512)
+        # The rows of this buffer are the centred columns, a 1, and the squares that an expansion needs.
+        buffer = np.ones((d + 1 if expansion is None else expansion.shape[1], min(size, len(rows))))
+        for block in blocks(len(rows), size):
+            terms = buffer[:, : block.stop - block.start]
+            np.subtract(rows[block].T, self._centre[:, None], out=terms[:d])
+            if expansion is None:
+                white = (self._stacked_whitener @ terms).reshape(k, d, -1)
                 np.einsum("kdn,kdn->kn", white, white, out=result[:, block])
+                continue
+            if self.covariance_type == "diag":
+                np.square(terms[:d], out=terms[d + 1 :])
+            else:
+                white = terms[:d] if normals.independent else normals.whiteners[0] @ terms[:d]
+                np.einsum("dn,dn->n", white, white, out=terms[-1])
+            np.matmul(expansion, terms, out=result[:, block])
         return np.subtract(normals.log_peaks[:, None] + log_weights, result, out=result)
 
+    @property
+    def _centre(self) -> Array:
+        return self.means[np.argmax(self.weights)]
+
     @cached_property
-    def _stacked_whitener(self) -> tuple[Array, Array]:
-        """A centre, and the (k * d, d + 1) map from a centred row and a 1 to every component's standard units."""
-        normals, d = self._normals, self.means.shape[1]
-        centre = self.means[np.argmax(self.weights)]
-        matrices = normals.whiteners[:, :, None] * np.eye(d) if normals.independent else normals.whiteners
-        affine = np.concatenate([matrices, matrices @ (centre - self.means)[:, :, None]], axis=2)
-        return centre[:, None], np.sqrt(0.5) * affine.reshape(-1, d + 1)
+    def _expansion(self) -> Array | None:
+        """The coefficients of half the squared distances in x, 1 and squares; None if too costly or too imprecise."""
+        if self.covariance_type == "full":
+            return None
+        precisions, offsets = self.precisions, self.means - self._centre
+        if self.covariance_type == "tied":
+            linear, quadratic = offsets @ precisions, np.ones((len(offsets), 1))
+        else:
+            quadratic = precisions.reshape(len(offsets), -1)
+            linear = offsets * quadratic
+        if np.abs(linear * offsets).sum(axis=1).max() > 1e-3 * LARGEST_CANCELLATION:
+            return None
+        return np.hstack([-linear, 0.5 * np.vecdot(linear, offsets)[:, None], 0.5 * quadratic])
+
+    @cached_property
+    def _stacked_whitener(self) -> Array:
+        """The (k * d, d + 1) map from a centred row and a 1 to every component's standard units, over root two."""
+        matrices = self._normals.whiteners
+        affine = np.concatenate([matrices, matrices @ (self._centre - self.means)[:, :, None]], axis=2)
+        return np.sqrt(0.5) * affine.reshape(-1, affine.shape[2])
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
         labels = rng.choice(len(self.weights), n_samples, p=self.weights / self.weights.sum())

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..arrays import Array
 from .cap import climb, excess
-from .model import Model
+from .model import Model, runs_in_order
 from .operators import breed
 from .overlap import COARSE_POINTS
-from .starts import draw_starts
+from .starts import draw_starts, simple_start
 
 SAME_ERROR = 1e-5  # errors per row closer than this are taken for one solution
 _LOCAL_ITERATIONS = 3
@@ -29,8 +29,7 @@ class Population:
 
     @classmethod
     def ranked(cls, states: Array, errors: Array, collapsed: Array, excess: Array) -> "Population":
-        # Rounding error must not decide between equals, or the units of a column would steer the search.
-        order = np.lexsort([(errors - errors.min()).round(8), collapsed, excess.round(12), excess > 0])
+        order = runs_in_order(-errors, collapsed, excess.round(12), excess > 0)
         return cls(states[order], errors[order], collapsed[order], excess[order])
 
     def take(self, which: Array | slice) -> "Population":
@@ -55,7 +54,7 @@ class Breeding:
 
     size: int
     generations: int
-    patience: int  # generations without progress that end the search
+    patience: int | None  # generations without progress that end the search; None runs them all
     mutation_rate: float = 1.0
     crossover_rate: float = 0.2
     elitism: float = 0.2
@@ -73,14 +72,20 @@ def improve(model: Model, states: Array, cap: float = 1.0, iterations: int = _LO
     return Population.ranked(reached, -likelihood, model.collapsed(reached), over)
 
 
-def evolve(model: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Iterator[Population]:
-    """Yield each generation, beginning with the varied starts."""
-    population = record = improve(model, draw_starts(model, range(breeding.size), "auto", rng), cap)
+def evolve(whole: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Iterator[Population]:
+    """Yield each generation, beginning with the varied starts. A long table is searched through its summary."""
+    model = whole.summary
+    states = draw_starts(model, range(breeding.size), "auto", rng)
+    if model.k > 1 and not model.independent:
+        states[-1:] = simple_start(model, 6, rng)
+    population = record = improve(model, states, cap)
     yield population
+    # On a summary, gains below a fraction of the parameters per row come from fitting its noise.
+    progress = 10 * SAME_ERROR if model is whole else 0.1 * model.n_parameters / model.table.n_rows
     n_elite = min(int(np.ceil(breeding.elitism * breeding.size)), breeding.size - 1)
-    idle = 0
+    idle = 0.0
     for _ in range(1, breeding.generations):
-        if idle >= breeding.patience:
+        if breeding.patience is not None and idle >= breeding.patience:
             return
         pool = population.distinct()
         elite = pool.take(slice(n_elite))
@@ -93,7 +98,9 @@ def evolve(model: Model, breeding: Breeding, cap: float, rng: np.random.Generato
             states = breed(model, states, pool.states[mates], crossed, mutated, rng)
         # The elite climb on too, and are kept as they were in case that leads them to collapse.
         population = improve(model, np.vstack([elite.states, states]), cap).join(elite)
-        idle += 1
-        if population.beats(record, 10 * SAME_ERROR):
-            record, idle = population, 0
+        # When most paths lead to the leader, there is little left to find.
+        agreeing = np.mean(np.abs(population.errors - population.errors[0]) < progress)
+        idle += 1 + 3 * agreeing
+        if population.beats(record, progress):
+            record, idle = population, 0.0
         yield population

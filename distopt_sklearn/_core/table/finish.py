@@ -8,9 +8,10 @@ from ..arrays import Array
 from ..density import Fit
 from .cap import climb, excess, force_apart
 from .evolution import Breeding, Population, evolve, improve
-from .model import Model
+from .model import Model, runs_in_order
 from .overlap import FINE_POINTS
-from .strays import isolated_rows, unexplained_rows
+from .starts import simple_start
+from .strays import absorbs, isolated_rows, unexplained_rows
 
 _FINALISTS = 4
 _TOL = 1e-8
@@ -19,22 +20,27 @@ _CAPPED_STEPS = 150
 _SAFE_SHARE = 1 - 1e-7  # of the cap: leaves room for the rounding error of a change of units
 
 
-def shortlist(model: Model, states: Array) -> Array:
-    """Return the few states that deserve full EM, judged on the summary and then on the whole table."""
-    best = improve(model.summary, states, iterations=15).distinct(1e-4)
+def shortlist(model: Model, states: Array, rng: np.random.Generator | None, cap: float = 1.0) -> Array:
+    """Return the few states that deserve full EM. With ``rng``, a simple start joins those fitted to a summary."""
     if model.summary is model:
-        return best.states[:_FINALISTS]
-    # A lead on the summary is uncertain by about its number of parameters per row.
-    doubt = 0.25 * states.shape[1] / model.summary.table.n_rows
-    close = best.states[best.errors <= best.errors[0] + doubt][:_FINALISTS]
-    return close if len(close) == 1 else improve(model, close, iterations=4).states[:1]
+        return improve(model, states, cap, iterations=15).distinct(1e-4).states[:_FINALISTS]
+    states = improve(model.summary, states, cap).distinct(1e-4).states[:_FINALISTS]
+    field = improve(model.long_summary, states, cap, iterations=2).distinct(1e-4)
+    close = (field.errors <= field.errors[0] + 0.005) & (field.collapsed == field.collapsed[0])
+    field = improve(model.long_summary, field.states[close], cap)
+    if rng is not None and model.k > 1:
+        # A fit to the summary's noise takes long to undo, so it has to beat the simple start clearly.
+        simple = improve(model.long_summary, simple_start(model.long_summary, 3, rng), cap, iterations=5)
+        doubt = 0.0 if model.long_summary is model else 0.2 * model.n_parameters / model.long_summary.table.n_rows
+        field = field if field.beats(simple, doubt) else simple
+    return field.states[:1]
 
 
 def finish_em(model: Model, states: Array, tol: float, max_iter: int) -> Fit:
     """Run EM from each state, and return the most likely end that has not collapsed."""
     runs = model.run(states, tol, max_iter)
     collapsed = model.collapsed(runs.states)
-    best = np.lexsort([(runs.objective.max() - runs.objective).round(11), collapsed])[0]
+    best = runs_in_order(runs.objective, collapsed)[0]
     density = model.density(runs.states[best])
     return Fit(density, runs.converged[best], runs.history(best), -runs.objective[best], collapsed[best])
 
@@ -44,24 +50,30 @@ def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.
     cap *= _SAFE_SHARE
     suspects = isolated_rows(model)
     bulk = _without(model, suspects)
-    history, best, leader = [], None, np.inf
-    for population in evolve(bulk.summary, breeding, cap, rng):
+    history: list[float] = []
+    leader = np.inf
+    for population in evolve(bulk, breeding, cap, rng):
         # The search judges by a summary and few points, but the record is kept in exact terms.
         if abs(population.errors[0] - leader) > 1e-6:
             leader, candidate = population.errors[0], _certified(bulk, population.states[0], cap)
-            best = candidate if best is None or candidate.beats(best) else best
-        assert best is not None
+            if not history:
+                best = candidate
+            best = candidate if candidate.beats(best) else best
         history.append(best.errors[0])
-    assert best is not None
+    finalists = np.vstack([best.states, population.distinct(1e-3).states[1:_FINALISTS]])
     converged = True
-    finalists = population.distinct(1e-3)
-    for state in [best.states[0], *finalists.states[1:2]]:
+    for state in finalists[:2] if bulk.summary is bulk else shortlist(bulk, finalists, rng, cap):
         candidate, settled = _polished(bulk, state, cap)
         if candidate.beats(best):
             best, converged = candidate, settled
     history[-1] = best.errors[0]
-    if suspects.any() and ((strays := unexplained_rows(model, best.states[0], suspects)) != suspects).any():
-        best, converged = _polished(_without(model, strays), best.states[0], cap)
+    if suspects.any():
+        candidate, settled = _polished(model, best.states[0], cap)
+        strays = unexplained_rows(model, best.states[0], suspects)
+        if candidate.collapsed[0] <= best.collapsed[0] and absorbs(bulk, best.states[0], candidate.states[0]):
+            best, converged = candidate, settled
+        elif (strays != suspects).any():
+            best, converged = _polished(_without(model, strays), best.states[0], cap)
     return Fit(model.density(best.states[0]), converged, np.array(history), history[-1], best.collapsed[0])
 
 

@@ -10,13 +10,19 @@ from ..density import normalise
 from ..em import EMRuns, run_em
 from .batch import Mixtures
 from .data import Table
-from .density import TableDensity, compact_covariances, expand_covariances
+from .density import TableDensity, compact_covariances, count_parameters, expand_covariances
 from .normal import floor_covariances
 from .sweep import Sweep
 
 _AUTO_FLOOR = 1e-6  # of the variance of a column's densest stretch
 _SAFETY_FLOOR = 1e-13
 _BATCH_CELLS = 2**21
+
+
+def runs_in_order(likelihoods: Array, *faults: Array) -> Array:
+    """Return the order of runs from best to worst; each fault outweighs the likelihood and the faults before it."""
+    # Rounding error must not decide between equals, or the units of a column would steer the search.
+    return np.lexsort([(likelihoods.max() - likelihoods).round(9), *faults])
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,10 @@ class Model:
     def independent(self) -> bool:
         return self.covariance_type in ("diag", "spherical")
 
+    @property
+    def n_parameters(self) -> int:
+        return count_parameters(self.covariance_type, self.k, self.d)
+
     @cached_property
     def floor(self) -> Array:
         """The least variance of each column."""
@@ -46,7 +56,7 @@ class Model:
     @property
     def fewest_rows(self) -> float:
         """A component on fewer rows owes its likelihood to their lying flat, which so few rows always nearly do."""
-        return {"full": self.d + 2.5, "diag": 3.5, "spherical": 2.5, "tied": 0.5}[self.covariance_type]
+        return {"full": self.d + 2.5, "diag": 3.5, "spherical": 2.5, "tied": 2.5}[self.covariance_type]
 
     @cached_property
     def can_be_proper(self) -> bool:
@@ -60,8 +70,25 @@ class Model:
     @cached_property
     def summary(self) -> "Model":
         """The model on few enough rows for a search."""
-        table = self.table.summary(max(1500, self.k * max(200, (5 if self.independent else 25) * self.d)))
+        return self._summarised(1)
+
+    @cached_property
+    def long_summary(self) -> "Model":
+        """The model on enough rows to choose among the finalists of a search."""
+        return self._summarised(10)
+
+    def _summarised(self, factor: int) -> "Model":
+        per_column = 25 if self.covariance_type == "full" else 5
+        table = self.table.summary(factor * max(1500, self.k * max(200, per_column * self.d)))
         return self if table is self.table else replace(self, table=table)
+
+    @property
+    def work(self) -> float:
+        """Roughly the multiplications in one step of one mixture."""
+        if self.independent:
+            return self.k * self.table.n_rows * (2 * self.d + 40)
+        per_row = self.d**2 + 60 * self.d if self.table.gapped else self.d**2 / 2 + 40
+        return self.k * (self.table.n_rows * per_row + self.d**3)
 
     @cached_property
     def _sweep(self) -> Sweep:

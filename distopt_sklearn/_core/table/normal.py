@@ -4,6 +4,8 @@ Everything takes a stack of k normals. Covariances are matrices (k, d, d), or va
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -14,6 +16,7 @@ from ..gaussian import LOG_ROOT_TWO_PI
 _CACHED_CELLS = 2**16
 _LEAST_VARIANCE_SHARE = 1e-11  # of a column's own variance: any less is lost to rounding in a Cholesky factor
 TINY = 1e-290
+LARGEST_CANCELLATION = 3e7  # a squared distance may be expanded into terms this large, and keep eight decimals
 
 
 def log_normal_rows(X: Array, means: Array, covariances: Array) -> Array:
@@ -107,24 +110,57 @@ class Normals:
         return result
 
 
+@dataclass(frozen=True)
+class _Gaps:
+    """The r rows of a block that miss m cells each, sorted into p patterns."""
+
+    rows: Array  # (r,)
+    cells: Array  # (m, r), places in the flattened block
+    pairs: Array  # (m, m, p), places in a flattened covariance
+    starts: Array  # (p,), where each pattern's rows begin
+    which: Array  # (r,), the pattern of each row
+
+
 class Cells:
-    """A block of data, columns first (d, n), with its rows grouped by how many cells they miss."""
+    """A block of data, columns first (d, n), with its rows grouped by the cells they miss."""
 
     def __init__(self, columns: Array, *, gapped: bool | np.bool_ = True) -> None:
         self.values = np.ascontiguousarray(columns)
         self.observed: Array | None = None
-        # Each is: the rows (r,), their distinct sets of missing columns (p, m), and the set of each row (r,).
-        self.gaps: list[tuple[Array, Array, Array]] = []
-        if not gapped or not (missing := np.isnan(self.values)).any():
-            return
-        self.values, self.observed = np.where(missing, 0.0, self.values), 1.0 - missing
-        counts = missing.sum(axis=0)
-        packed = np.ascontiguousarray(np.packbits(missing, axis=0).T)
-        keys = packed.view(f"V{packed.shape[1]}" if packed.shape[1] > 2 else f"u{packed.shape[1]}")[:, 0]
+        if gapped and (missing := np.isnan(self.values)).any():
+            self.values, self.observed = np.where(missing, 0.0, self.values), 1.0 - missing
+
+    @cached_property
+    def gaps(self) -> list[_Gaps]:
+        if self.observed is None:
+            return []
+        missing, (d, n) = self.observed == 0, self.values.shape
+        counts, packed = missing.sum(axis=0), np.packbits(missing, axis=0)
+        order = np.lexsort(packed)
+        groups = []
         for count in np.unique(counts[counts > 0]):
-            rows = np.flatnonzero(counts == count)
-            _, first, which = np.unique(keys[rows], return_index=True, return_inverse=True)
-            self.gaps.append((rows, np.nonzero(missing.T[rows[first]])[1].reshape(-1, count), which))
+            rows = order[counts[order] == count]
+            columns = np.nonzero(missing.T[rows])[1].reshape(-1, count).T
+            fresh = np.append(True, (columns[:, 1:] != columns[:, :-1]).any(axis=0))
+            patterns = columns[:, fresh]
+            pairs = patterns[:, None] * d + patterns
+            groups.append(_Gaps(rows, columns * n + rows, pairs, np.flatnonzero(fresh), np.cumsum(fresh) - 1))
+        return groups
+
+
+def _invert_blocks(matrices: Array) -> Array:
+    """Invert (k, m, m, p) positive definite matrices in place by Gauss-Jordan; return their log determinants."""
+    log_determinants = np.zeros(matrices[:, 0, 0].shape)
+    for place in range(matrices.shape[1]):
+        column = matrices[:, :, place].copy()
+        pivot = column[:, place]
+        log_determinants += np.log(pivot)
+        matrices[:, :, place] = 0.0
+        matrices[:, place, place] = 1.0
+        row = matrices[:, place] / pivot[:, None]
+        matrices -= column[:, :, None] * row[:, None]
+        matrices[:, place] = row
+    return log_determinants
 
 
 class Residuals:
@@ -132,7 +168,7 @@ class Residuals:
 
     def __init__(self, normals: Normals, cells: Cells) -> None:
         self.normals, self.cells = normals, cells
-        self.values = cells.values - normals.means[:, :, None]
+        self.values = np.subtract(cells.values, normals.means[:, :, None], order="C")
         self.log_peaks = normals.log_peaks[:, None]
         self.gap_covariances: list[Array] = []
         if cells.observed is None:
@@ -142,18 +178,18 @@ class Residuals:
             self.log_peaks = (np.log(normals.whiteners) - LOG_ROOT_TWO_PI) @ cells.observed
             return
         # A marginal density is the joint one over the conditional one, whose precision is a block of the joint's.
-        precisions = normals.precisions()
-        pull = precisions @ self.values
-        self.log_peaks = np.repeat(self.log_peaks, self.values.shape[2], axis=1)
-        for rows, patterns, which in cells.gaps:
-            block = precisions[:, patterns[:, :, None], patterns[:, None, :]]
-            size = patterns.shape[1]
-            inverse, log_peaks = whiteners(block.reshape(-1, size, size))
-            covariances = (inverse.mT @ inverse).reshape(block.shape)
+        precisions, k = normals.precisions(), len(normals.means)
+        pull, flat = (precisions @ self.values).reshape(k, -1), self.values.reshape(k, -1)
+        # A table of each pattern's log peak, whose first entry serves the complete rows.
+        corrections, entry = [np.zeros((k, 1))], np.zeros(self.values.shape[2], dtype=np.intp)
+        for gaps in cells.gaps:
+            covariances = precisions.reshape(k, -1).take(gaps.pairs, axis=1)
+            entry[gaps.rows] = gaps.which + sum(part.shape[1] for part in corrections)
+            corrections.append(len(gaps.pairs) * LOG_ROOT_TWO_PI - 0.5 * _invert_blocks(covariances))
             self.gap_covariances.append(covariances)
-            self.log_peaks[:, rows] += log_peaks.reshape(len(block), -1)[:, which] + 2 * size * LOG_ROOT_TWO_PI
-            gaps = (slice(None), patterns[which], rows[:, None])
-            self.values[gaps] = -np.einsum("krij,krj->kri", covariances[:, which], pull[gaps])
+            by_row = np.negative(covariances).take(gaps.which, axis=3)
+            flat[:, gaps.cells] = np.einsum("kijr,kjr->kir", by_row, pull.take(gaps.cells, axis=1))
+        self.log_peaks = (self.log_peaks + np.hstack(corrections)).take(entry, axis=1)
 
     def log_density(self) -> Array:
         """Return the (k, n) log densities of the observed cells."""
@@ -183,13 +219,11 @@ class MomentSums:
             return
         self.counts += weights.sum(axis=1, keepdims=True)
         self.second += weighted @ values.mT
-        k, d = self.first.shape
-        stack = np.arange(k)[:, None]
-        for (rows, patterns, which), covariances in zip(cells.gaps, residuals.gap_covariances, strict=True):
-            totals = np.bincount((stack * len(patterns) + which).ravel(), weights[:, rows].ravel())
-            places = stack * d * d + (patterns[:, :, None] * d + patterns[:, None, :]).ravel()
-            spread = covariances * totals.reshape(k, -1, 1, 1)
-            self.second += np.bincount(places.ravel(), spread.ravel(), k * d * d).reshape(k, d, d)
+        offsets = np.arange(0, self.second.size, self.second[0].size)[:, None]
+        for gaps, covariances in zip(cells.gaps, residuals.gap_covariances, strict=True):
+            spread = covariances * np.add.reduceat(weights.take(gaps.rows, axis=1), gaps.starts, axis=1)[:, None, None]
+            places = offsets + gaps.pairs.ravel()
+            self.second += np.bincount(places.ravel(), spread.ravel(), self.second.size).reshape(self.second.shape)
 
     def moments(self) -> tuple[Array, Array, Array]:
         """Return the weight behind each mean (k, d), the means and the covariances."""

@@ -1,10 +1,12 @@
 """Starting mixtures, made from partitions of the rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Array, blocks
 from .batch import Mixtures
-from .model import Model
+from .model import Model, runs_in_order
 from .normal import weighted_moments
 
 _LLOYD_STEPS = 8
@@ -15,6 +17,16 @@ def draw_starts(model: Model, numbers: range, method: str, rng: np.random.Genera
     """Return the states of the numbered starts; ``method`` is "auto" or one of scikit-learn's ``init_params``."""
     chunks = (numbers[block] for block in blocks(len(numbers), model.batch_size))
     return np.vstack([_from_memberships(model, _memberships(model, chunk, method, rng)) for chunk in chunks])
+
+
+def simple_start(model: Model, tries: int, rng: np.random.Generator) -> Array:
+    """Return the (1, p) state of a good fit with independent columns, which has too few parameters to fit noise."""
+    simple = replace(model, covariance_type="diag")
+    runs = simple.run(draw_starts(simple, range(tries), "auto", rng), 1e-3, 4)
+    best = simple.decode(runs.states[runs_in_order(runs.objective, simple.collapsed(runs.states))[:1]])
+    if not model.independent:
+        best = replace(best, covariances=best.covariances[..., None] * np.eye(model.d))
+    return model.encode(best)
 
 
 def start_at_means(model: Model, means: Array) -> Array:

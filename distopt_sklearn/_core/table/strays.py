@@ -12,6 +12,8 @@ _MOST_SUSPECTS = 2000
 _REFERENCE_ROWS = 400
 _ISOLATION = 3.0
 _SURPRISE = 1e-9
+_HARMLESS_LOSS = 0.03  # of log-likelihood per cell
+_MOST_MOVED = 0.1
 
 
 def isolated_rows(model: Model) -> Array:
@@ -50,3 +52,13 @@ def unexplained_rows(model: Model, state: Array, suspects: Array) -> Array:
     strays = suspects.copy()
     strays[suspects] = squared_distances > chdtri((~np.isnan(rows)).sum(axis=1), _SURPRISE)
     return strays
+
+
+def absorbs(bulk: Model, without: Array, including: Array) -> bool:
+    """Return whether taking in the suspects left the other rows in their groups, and nearly as well fitted."""
+    states, table = np.stack([without, including]), bulk.summary.table
+    before, after = bulk.summary.step(states)[0]
+    mixtures = bulk.decode(states)
+    joint = mixtures.normals().log_density(table.columns.T).reshape(2, bulk.k, -1)
+    labels = (joint + np.log(mixtures.weights)[:, :, None]).argmax(axis=1)
+    return bool(before - after < _HARMLESS_LOSS * bulk.d and table.shares @ (labels[0] != labels[1]) < _MOST_MOVED)

@@ -1,18 +1,18 @@
 """One pass over the rows for a whole batch of mixtures: log-likelihoods, and the moments for the next step."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import BLOCK_ROWS, Array, blocks
+from ..arrays import Array, blocks
 from ..density import normalise
 from ..gaussian import LOG_ROOT_TWO_PI
 from .data import Table
-from .normal import TINY, Cells, MomentSums, Normals, Residuals, central_moments
+from .normal import LARGEST_CANCELLATION, TINY, Cells, MomentSums, Normals, Residuals, central_moments
 
 _STORED_CELLS = 2**24
 _CACHED_CELLS = 2**16
-_LARGEST_CANCELLATION = 3e7  # leaves a log density about eight decimals
 
 Moments = tuple[Array, Array, Array]
 """The weight behind each mean (K, d) or (K, 1), the means (K, d) and the covariances of K components."""
@@ -34,14 +34,15 @@ class Sweep:
         self.n_counts = d if table.gapped else 1
         self.n_terms = self.n_counts + d + (d if self.independent else 0 if self.tied else d * (d + 1) // 2)
         self.stored = self.n_terms * table.n_rows <= _STORED_CELLS
+        self._stored_terms: dict[int, Array] = {}
 
     def __call__(self, log_weights: Array, normals: Normals) -> tuple[Array, Array, Moments]:
         """Return the (b,) mean log-likelihoods, the (b, k) shares of the components, and their moments."""
-        affordable = self.n_terms < (8 if self.stored else 1.5) * normals.means.size
+        affordable = self.n_terms < (3.5 if self.stored else 1.5) * normals.means.size
         if affordable and (self.independent or not self.table.gapped):
             precisions = normals.precisions()
             diagonal = precisions if self.independent else precisions.diagonal(0, 1, 2)
-            risky = np.vecdot(diagonal, normals.means**2).max() > _LARGEST_CANCELLATION
+            risky = np.vecdot(diagonal, normals.means**2).max() > LARGEST_CANCELLATION
             if not risky:
                 return self._by_terms(log_weights, normals, precisions)
         return self._by_residuals(log_weights, normals)
@@ -50,9 +51,7 @@ class Sweep:
         coefficients = self._coefficients(log_weights.ravel(), normals, precisions)
         likelihood, totals = np.zeros(len(log_weights)), np.zeros(log_weights.shape)
         sums = np.zeros(coefficients.shape)
-        size = int(np.clip(_CACHED_CELLS // (len(coefficients) + self.n_terms // 2), 256, BLOCK_ROWS))
-        for block in blocks(self.table.n_rows, size):
-            terms = self._all_terms[:, block] if self.stored else self._terms(block)
+        for block, terms in self._term_blocks(len(coefficients)):
             joint = coefficients @ terms
             stacked, shares = joint.reshape(*log_weights.shape, -1), self.table.shares[block]
             if self.table.gapped:
@@ -62,8 +61,8 @@ class Sweep:
             sums += joint @ terms.T
             if self.table.gapped:
                 totals += stacked.sum(axis=2)
-        counts, first, second = np.split(sums, [self.n_counts, self.n_counts + self.d], axis=1)
-        counts = counts + TINY
+        split = self.n_counts + self.d
+        counts, first, second = sums[:, : self.n_counts] + TINY, sums[:, self.n_counts : split], sums[:, split:]
         if not self.table.gapped:
             totals = counts.reshape(log_weights.shape)
         if self.tied:
@@ -118,9 +117,17 @@ class Sweep:
                 start += self.d - column
         return terms
 
-    @cached_property
-    def _all_terms(self) -> Array:
-        return self._terms(slice(None))
+    def _term_blocks(self, n_components: int) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of rows with their terms, each short enough to stay in the cache through a step."""
+        rows = max(_CACHED_CELLS // (self.n_terms // 4 + 6), 512)
+        for outer in blocks(self.table.n_rows, rows):
+            terms = self._stored_terms.get(outer.start)
+            if terms is None:
+                terms = self._terms(outer)
+                if self.stored:
+                    self._stored_terms[outer.start] = terms
+            for inner in blocks(terms.shape[1], max(_CACHED_CELLS // n_components, 512)):
+                yield slice(outer.start + inner.start, outer.start + inner.stop), terms[:, inner]
 
     @cached_property
     def _pairs(self) -> tuple[Array, Array, Array]:
@@ -137,5 +144,5 @@ class Sweep:
     @cached_property
     def _cells(self) -> list[tuple[slice, Cells]]:
         table = self.table
-        size = max(_CACHED_CELLS // (1 if table.gapped else 8) // self.d, 256)
+        size = max(_CACHED_CELLS // (2 if table.gapped else 4) // self.d, 256)
         return [(block, Cells(table.columns[:, block], gapped=table.gapped)) for block in blocks(table.n_rows, size)]
