@@ -1,0 +1,60 @@
+"""Regenerate the simulated constants of the subgroup test: ``python -m benchmarks.subgroup_calibration``."""
+
+from pathlib import Path
+
+import numpy as np
+
+from distopt_sklearn._core.subgroups import calibration
+from distopt_sklearn._core.subgroups.comparison import MAX_POINTS, SHORT_COLUMN, class_likelihoods, log_bayes_factor
+from distopt_sklearn._core.subgroups.evidence import MIN_ROWS, screen_out
+from distopt_sklearn._core.subgroups.tally import Tally
+from distopt_sklearn._core.subgroups.valley import BOUND_POWER, deepest_valleys
+
+from .subgroup_shapes import CALIBRATED, SPIKE_ON_A_SLAB
+
+LEVELS = [1.0, 0.5, 0.2, 0.1, 0.05, 0.02, 0.005]
+SIZES = [MIN_ROWS, 14, 20, 35, SHORT_COLUMN - 1, SHORT_COLUMN, 100, 170, MAX_POINTS]
+BATCHES, BATCH = 16, 500
+
+TEMPLATE = '''"""Null quantiles found by simulation. Written by ``python -m benchmarks.subgroup_calibration``."""
+
+import numpy as np
+
+LEVELS = np.array({levels})
+SIZES = np.array({sizes})
+# By size and level: the largest upper quantile of the log Bayes factor over the one-group shapes.
+THRESHOLDS = np.array(
+    [
+{rows}
+    ]
+)
+VALLEY_FACTOR = {factor:.3f}
+'''
+
+
+def simulate(statistic, draw, n, rng):
+    batches = (screen_out(Tally.of_rows(draw(rng, (BATCH, n))))[1] for _ in range(BATCHES))
+    return np.concatenate([statistic(measured) for measured in batches])
+
+
+def thresholds(n, rng):
+    draws = (simulate(lambda m: log_bayes_factor(class_likelihoods(m)), draw, n, rng) for draw in CALIBRATED.values())
+    return np.max([np.quantile(statistics, 1 - np.array(LEVELS)) for statistics in draws], axis=0)
+
+
+def valley_factor(n, rng):
+    """Return the least multiple of the Bonferroni bound's power that is a valid p-value at these levels."""
+    bounds = simulate(lambda m: deepest_valleys(m)[0], *SPIKE_ON_A_SLAB.values(), n, rng)
+    levels = np.array(LEVELS[2:])
+    return np.max(levels / np.quantile(bounds, levels) ** BOUND_POWER)
+
+
+def main():
+    rng = np.random.default_rng(0)
+    rows = "\n".join(f"        {thresholds(n, rng).round(2).tolist()}," for n in SIZES)
+    factor = max(valley_factor(n, rng) for n in (20, 50, 100, 400, 1500))
+    Path(calibration.__file__).write_text(TEMPLATE.format(levels=LEVELS, sizes=SIZES, rows=rows, factor=factor))
+
+
+if __name__ == "__main__":
+    main()

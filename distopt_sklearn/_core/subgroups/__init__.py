@@ -1,0 +1,1 @@
+"""The test for subgroups, on a batch of columns at once."""
