@@ -17,6 +17,7 @@ from .._parallel import run_restarts
 
 _STARTS_PER_TASK = 32
 _PLAIN_STARTS = 10
+_ITERATIONS_OF_A_SEARCH = 50
 _WORK_PER_STEP = 1.5e7
 _LARGEST_STATE = 2**27  # numbers in the covariances of one mixture
 _LARGEST_POPULATION = 2**29
@@ -46,7 +47,9 @@ def fit_em_table(
     model = replace(model, ridge=None if isinstance(reg_covar, str) else float(reg_covar))
     summary, table = model.summary, model.table
     guided = any(part is not None for part in (weights_init, means_init, precisions_init))
-    searching = n_init == init_params == "auto" and not guided and max_iter > 0 and _worth_searching(model)
+    # A search takes EM steps of its own, which would make a mockery of a low limit.
+    unhurried = max_iter >= _ITERATIONS_OF_A_SEARCH
+    searching = n_init == init_params == "auto" and not guided and unhurried and _worth_searching(model)
 
     def fit_starts(numbers: range, rng: np.random.Generator) -> Fit:
         if searching:
@@ -61,7 +64,7 @@ def fit_em_table(
             given.weights[:] = np.maximum(weights_init, 1e-100)
         if precisions_init is not None:
             given.covariances[:] = model.standard_covariances(precisions_init)
-        if summary is not model and len(states) > 1 and max_iter > 0:
+        if len(states) > 1 and unhurried and (summary is not model or not _worth_searching(model)):
             states = shortlist(model, states, None)
         return finish_em(model, states, tol, max_iter)
 
@@ -125,7 +128,7 @@ def _model(X: Array, weights: Array | None, k: int, covariance_type: str, resolu
 
 def _worth_searching(model: Model) -> bool:
     """One component has one maximum, and a search among collapsed fits would only find the most collapsed."""
-    return model.k > 1 and model.can_be_proper
+    return model.k > 1 and model.can_be_proper and not model.wide
 
 
 def _affordable(model: Model, wanted: int) -> int:

@@ -4,6 +4,8 @@ Each step is the one nearest to EM's own, in the Fisher metric, that meets the c
 therefore the constrained maxima of the likelihood.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..arrays import Array
@@ -12,7 +14,8 @@ from .model import Model
 from .overlap import FINE_POINTS, overlap_gradients, overlaps
 
 _LONGEST_CORRECTION = 0.5  # in a component's standard units
-_DUAL_SWEEPS = 6
+_DUAL_SWEEPS = 4
+_NO_GAIN = 2e-6
 
 
 def excess(model: Model, states: Array, cap: float, n_points: int) -> Array:
@@ -22,34 +25,44 @@ def excess(model: Model, states: Array, cap: float, n_points: int) -> Array:
     return np.maximum(overlaps(model.decode(states), n_points).max(axis=1) - cap, 0.0)
 
 
-def climb(
-    model: Model, states: Array, cap: float, n_points: int, n_steps: int, tol: float
-) -> tuple[Array, Array, Array]:
-    """Return the best state met on each path, its log-likelihood and its excess. Meeting the cap comes first."""
+@dataclass(frozen=True)
+class Climb:
+    """The best state met on each of b paths; meeting the cap comes before likelihood."""
+
+    states: Array
+    likelihood: Array
+    excess: Array
+    settled: bool  # every path was under the cap and had stopped gaining
+
+
+def climb(model: Model, states: Array, cap: float, n_points: int, *, n_steps: int, patience: int) -> Climb:
+    """Follow each state until it is under the cap and has gained nothing for ``patience`` steps."""
     count = len(states)
     best, best_likelihood, best_excess = states.copy(), np.full(count, -np.inf), np.full(count, np.inf)
-    pace, merit, price = np.ones(count), np.full(count, -np.inf), np.zeros(count)
+    pace, merit, price, idle = np.ones(count), np.full(count, -np.inf), np.zeros(count), np.zeros(count)
     # Aiming a little below the cap lets a path meet it before it has converged.
-    target = cap * (1 - (2e-4 if n_points == FINE_POINTS else 1e-2))
-    calm = 0
+    least_margin = 2e-4 if patience and n_points == FINE_POINTS else 1e-2
+    margin = np.full(count, least_margin)
     for _ in range(n_steps):
         likelihood, following = model.step(states)
         now = model.decode(states)
         values, gradients = overlap_gradients(now, n_points)
-        over = np.maximum(values.max(axis=1) - cap, 0.0)
+        overlap = values.max(axis=1)
+        over = np.maximum(overlap - cap, 0.0)
         better = (over < best_excess) | ((over == best_excess) & (likelihood > best_likelihood))
+        idle = np.where(better & ((best_excess > 0) | (likelihood > best_likelihood + _NO_GAIN)), 0, idle + 1)
         best[better], best_likelihood[better], best_excess[better] = states[better], likelihood[better], over[better]
-        previous, merit = merit, likelihood - price * np.maximum(values.max(axis=1) - target, 0.0)
-        calm = calm + 1 if (np.abs(merit - previous) < tol).all() and not best_excess.any() else 0
-        if calm == 3:
-            break
+        if idle.min() >= patience and not best_excess.any():
+            return Climb(best, best_likelihood, best_excess, True)
+        previous, merit = merit, likelihood - price * (overlap - cap)
         pace = np.where(merit < previous, np.maximum(0.5 * pace, 0.02), np.minimum(1.25 * pace, 1.8))
-        states, price = _step(now, model.decode(following), values, gradients, target, pace)
-    return best, best_likelihood, best_excess
+        margin = np.clip(margin * np.where(over > 0, 2.0, 0.5), least_margin, 0.03)
+        states, price = _step(now, model.decode(following), values, gradients, cap * (1 - margin[:, None]), pace)
+    return Climb(best, best_likelihood, best_excess, False)
 
 
 def _step(
-    now: Mixtures, goal: Mixtures, values: Array, gradients: Array, target: float, pace: Array
+    now: Mixtures, goal: Mixtures, values: Array, gradients: Array, target: Array, pace: Array
 ) -> tuple[Array, Array]:
     """Return the next states, and the log-likelihood that a unit of overlap costs each."""
     count, k, d = now.means.shape
@@ -69,7 +82,7 @@ def _step(
     gradients = gradients.reshape(count, k, -1)
     # Overlap falls about exponentially as components part, so it is its logarithm that is taken as linear.
     values = np.maximum(values, 1e-300)
-    room = np.where(values > target, values * np.log(max(target, 1e-300) / values), target - values)
+    room = np.where(values > target, values * np.log(np.maximum(target, 1e-300) / values), target - values)
     shortfall = (gradients @ wish.reshape(count, -1, 1))[..., 0] - room
     coupling, prices = gradients @ remedies.mT, np.zeros((count, k))
     for _ in range(_DUAL_SWEEPS):

@@ -22,7 +22,7 @@ class Table:
     support: Array  # (n,), how much each row adds to the rows that a component rests on
     centre: Array  # (d,)
     scale: Array  # (d,)
-    narrowest: Array  # (d,), the spread of each column's densest stretch, in standard units
+    narrowest: Array  # (d,), the spread within groups that lie far apart, in standard units; otherwise 1
     steps: Array  # (d,), the rounding steps in original units
     gapped: bool
 
@@ -135,6 +135,6 @@ def _describe(column: Array, n_rows: float) -> tuple[float, float, float, float]
     spread = np.clip(values - median, -reach, reach).std() or span
     levels = distinct[:: 1 + len(distinct) // _VALUES_EXAMINED]
     stretch = max(len(levels) // 4, 2)
-    # The densest quarter of a normal spans 0.64 standard deviations.
-    narrowest = np.clip((levels[stretch:] - levels[:-stretch]).min() / 0.64, 1e-6 * spread, spread)
+    # The densest quarter of one normal spans 0.64 standard deviations, so only groups far apart bring this lower.
+    narrowest = np.clip((levels[stretch:] - levels[:-stretch]).min() * 16, 1e-6 * spread, spread)
     return median, spread, max(narrowest, 1e3 * noise), grid_step(distinct)

@@ -149,7 +149,7 @@ class TableDensity(Density):
         else:
             quadratic = precisions.reshape(len(offsets), -1)
             linear = offsets * quadratic
-        if np.abs(linear * offsets).sum(axis=1).max() > 1e-3 * LARGEST_CANCELLATION:
+        if np.abs(linear * offsets).sum(axis=1).max() > LARGEST_CANCELLATION:
             return None
         return np.hstack([-linear, 0.5 * np.vecdot(linear, offsets)[:, None], 0.5 * quadratic])
 

@@ -66,9 +66,8 @@ def improve(model: Model, states: Array, cap: float = 1.0, iterations: int = _LO
     reached, likelihood = runs.states, runs.objective
     over = excess(model, reached, cap, COARSE_POINTS)
     if (crossed := over > 0).any():
-        reached[crossed], likelihood[crossed], over[crossed] = climb(
-            model, states[crossed], cap, COARSE_POINTS, _CAPPED_STEPS, SAME_ERROR
-        )
+        capped = climb(model, states[crossed], cap, COARSE_POINTS, n_steps=_CAPPED_STEPS, patience=3)
+        reached[crossed], likelihood[crossed], over[crossed] = capped.states, capped.likelihood, capped.excess
     return Population.ranked(reached, -likelihood, model.collapsed(reached), over)
 
 

@@ -16,14 +16,15 @@ from .strays import absorbs, isolated_rows, unexplained_rows
 _FINALISTS = 4
 _TOL = 1e-8
 _MAX_ITER = 1000
-_CAPPED_STEPS = 150
+_CAPPED_STEPS = 500
 _SAFE_SHARE = 1 - 1e-7  # of the cap: leaves room for the rounding error of a change of units
 
 
 def shortlist(model: Model, states: Array, rng: np.random.Generator | None, cap: float = 1.0) -> Array:
     """Return the few states that deserve full EM. With ``rng``, a simple start joins those fitted to a summary."""
     if model.summary is model:
-        return improve(model, states, cap, iterations=15).distinct(1e-4).states[:_FINALISTS]
+        iterations, places = (15, _FINALISTS) if model.can_be_proper and not model.wide else (1, 1)
+        return improve(model, states, cap, iterations).distinct(1e-4).states[:places]
     states = improve(model.summary, states, cap).distinct(1e-4).states[:_FINALISTS]
     field = improve(model.long_summary, states, cap, iterations=2).distinct(1e-4)
     close = (field.errors <= field.errors[0] + 0.005) & (field.collapsed == field.collapsed[0])
@@ -47,7 +48,7 @@ def finish_em(model: Model, states: Array, tol: float, max_iter: int) -> Fit:
 
 def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Fit:
     """Evolve one population on the rows that are not strays, and polish its best member."""
-    cap *= _SAFE_SHARE
+    cap *= _SAFE_SHARE if cap < 1 else 1.0
     suspects = isolated_rows(model)
     bulk = _without(model, suspects)
     history: list[float] = []
@@ -62,7 +63,7 @@ def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.
         history.append(best.errors[0])
     finalists = np.vstack([best.states, population.distinct(1e-3).states[1:_FINALISTS]])
     converged = True
-    for state in finalists[:2] if bulk.summary is bulk else shortlist(bulk, finalists, rng, cap):
+    for state in finalists[: 1 + bulk.can_be_proper] if bulk.summary is bulk else shortlist(bulk, finalists, rng, cap):
         candidate, settled = _polished(bulk, state, cap)
         if candidate.beats(best):
             best, converged = candidate, settled
@@ -88,8 +89,8 @@ def _alone(model: Model, state: Array, likelihood: float) -> Population:
 def _certified(model: Model, state: Array, cap: float) -> Population:
     """Return a state made to meet the cap on the fine points, with its error on the whole table."""
     if excess(model, state[None], cap, FINE_POINTS)[0]:
-        (state,), _, (over,) = climb(model.summary, state[None], cap, FINE_POINTS, 6, np.inf)
-        state = force_apart(model, state, cap) if over else state
+        capped = climb(model.summary, state[None], cap, FINE_POINTS, n_steps=8, patience=0)
+        state = capped.states[0] if capped.settled else force_apart(model, capped.states[0], cap)
     return _alone(model, state, model.step(state[None])[0][0])
 
 
@@ -103,5 +104,5 @@ def _polished(model: Model, state: Array, cap: float) -> tuple[Population, bool]
         state = runs.states[0]
         if runs.converged[0] or max_iter == _MAX_ITER:
             return _alone(model, state, runs.objective[0]), runs.converged[0]
-    (state,), (likelihood,), (over,) = climb(model, state[None], cap, FINE_POINTS, _CAPPED_STEPS, 1e-6)
-    return (_certified(model, state, cap) if over else _alone(model, state, likelihood)), not over
+    capped = climb(model, state[None], cap, FINE_POINTS, n_steps=_CAPPED_STEPS, patience=12)
+    return _certified(model, capped.states[0], cap), capped.settled

@@ -14,7 +14,8 @@ from .density import TableDensity, compact_covariances, count_parameters, expand
 from .normal import floor_covariances
 from .sweep import Sweep
 
-_AUTO_FLOOR = 1e-6  # of the variance of a column's densest stretch
+_AUTO_FLOOR = 1e-6  # of a column's variance
+_WIDE_FLOOR = 1e-2  # where the rows are too few to span the columns, and the floor is all that shapes the rest
 _SAFETY_FLOOR = 1e-13
 _BATCH_CELLS = 2**21
 
@@ -47,9 +48,16 @@ class Model:
         return count_parameters(self.covariance_type, self.k, self.d)
 
     @cached_property
+    def wide(self) -> bool:
+        """Whether the rows are too few for even a pooled covariance matrix."""
+        return not self.independent and bool(self.table.support.sum() < self.d + self.k)
+
+    @cached_property
     def floor(self) -> Array:
         """The least variance of each column."""
-        least = (_AUTO_FLOOR if self.ridge is None else _SAFETY_FLOOR) * self.table.narrowest**2
+        least = (
+            _SAFETY_FLOOR if self.ridge is not None else _WIDE_FLOOR if self.wide else _AUTO_FLOOR
+        ) * self.table.narrowest**2
         floor = np.maximum(least, (self.table.steps / self.table.scale) ** 2 / 12)
         return np.full(self.d, floor.mean()) if self.covariance_type == "spherical" else floor
 
@@ -137,7 +145,11 @@ class Model:
         likelihood, weights, (counts, means, covariances) = self._sweep(np.log(now.weights), now.normals())
         covariances = self.regularise(covariances).reshape(now.covariances.shape)
         following = Mixtures(weights, means.reshape(now.means.shape), covariances)
-        return likelihood - self.table.log_scale, self.encode(following, counts.reshape(*weights.shape, -1))
+        successors = self.encode(following, counts.reshape(*weights.shape, -1))
+        # Near a floor the likelihood is noisy, so a state that has arrived must stand exactly still to be seen to.
+        arrived = (np.abs(successors - states) <= 1e-11 * np.abs(states) + 1e-9 * self.floor.min()).all(axis=1)
+        successors[arrived] = states[arrived]
+        return likelihood - self.table.log_scale, successors
 
     def run(self, states: Array, tol: float, max_iter: int) -> EMRuns:
         """Run EM from each state."""

@@ -16,7 +16,7 @@ from ..gaussian import LOG_ROOT_TWO_PI
 _CACHED_CELLS = 2**16
 _LEAST_VARIANCE_SHARE = 1e-11  # of a column's own variance: any less is lost to rounding in a Cholesky factor
 TINY = 1e-290
-LARGEST_CANCELLATION = 3e7  # a squared distance may be expanded into terms this large, and keep eight decimals
+LARGEST_CANCELLATION = 1e5  # a squared distance may be expanded into terms this large, and keep ten decimals
 
 
 def log_normal_rows(X: Array, means: Array, covariances: Array) -> Array:
@@ -56,9 +56,10 @@ def floor_covariances(covariances: Array, floor: Array) -> Array:
     except np.linalg.LinAlgError:
         low = np.flatnonzero([dpotrf(matrix.T, clean=0)[1] for matrix in excess])
         values, vectors = np.linalg.eigh(excess[low])
-        vectors *= np.sqrt(np.maximum(-values, 0.0))[:, None, :]
+        values = np.maximum(values + 1, np.maximum(1.0, 1e-3 * _LEAST_VARIANCE_SHARE * values[:, -1:]))
+        vectors *= np.sqrt(values)[:, None, :]
         covariances = covariances.copy()
-        covariances[low] += vectors @ vectors.mT * unit[low]
+        covariances[low] = vectors @ vectors.mT * unit[low]
     return covariances
 
 

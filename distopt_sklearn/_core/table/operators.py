@@ -118,7 +118,7 @@ class _Individual:
             pull = apply(covariance, pull)
             pull /= np.abs(pull).max()
         if kind == 2 and not self.independent:
-            return np.linalg.cholesky(covariance) @ pull / np.linalg.norm(pull)
+            return np.linalg.cholesky(covariance * (1 + 1e-9 * np.eye(self.d))) @ pull / np.linalg.norm(pull)
         step = apply(covariance, pull)
         return step / np.sqrt(step @ pull)
 

@@ -41,9 +41,10 @@ class Sweep:
         affordable = self.n_terms < (3.5 if self.stored else 1.5) * normals.means.size
         if affordable and (self.independent or not self.table.gapped):
             precisions = normals.precisions()
-            diagonal = precisions if self.independent else precisions.diagonal(0, 1, 2)
-            risky = np.vecdot(diagonal, normals.means**2).max() > LARGEST_CANCELLATION
-            if not risky:
+            own, variances = precisions, normals.covariances
+            if not self.independent:
+                own, variances = own.diagonal(0, 1, 2), variances.diagonal(0, 1, 2)
+            if np.vecdot(own, normals.means**2 + variances).max() < LARGEST_CANCELLATION:
                 return self._by_terms(log_weights, normals, precisions)
         return self._by_residuals(log_weights, normals)
 
