@@ -85,6 +85,8 @@ def multistate_cost(probabilities: Array, counts: Array) -> float:
     m = probabilities.shape[1]
     log_probabilities, totals = log_count(probabilities), counts.sum(axis=1)
     naming = _naming_cost(gammaln(m), (m - 1) * log_count(totals) - log_probabilities.sum(axis=1), m - 1)
-    # The approximation fails with few counts for many states; the exact code under the same prior takes over.
+    # With few counts for many states the approximation undercuts the least that a two-part message can cost: the
+    # exact one-part code, plus the loss from rounding on the best lattice.
+    rounding = np.maximum(0.5 * log_count(np.pi * np.minimum(totals, m - 1)) - np.euler_gamma, 0.0)
     exact = gammaln(totals + m) - gammaln(m) - gammaln(counts + 1).sum(axis=1) + np.vecdot(counts, log_probabilities)
-    return float(np.where(naming > 0, naming + (m - 1) / 2, np.maximum(exact, 0.0)).sum())
+    return float(np.maximum(np.where(naming > 0, naming + (m - 1) / 2, 0.0), exact + rounding).sum())

@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.sparse import csr_array, issparse, vstack
+from scipy.sparse import csr_array, issparse
 
 from .._core.arrays import Array
 from ._cost import multistate_cost
@@ -22,23 +22,23 @@ class CountKernel(Kernel):
 
     def _bind(self) -> None:
         n, self.total = len(self.weights), self.weights.sum()
-        parts, self.kinds, contexts, sizes = [], [], [], []
+        occurrences, self.kinds, contexts = [], [], []
+        sizes: list[int] = []
         for family, table in zip(self.families, self.tables, strict=True):
             rows, events = family._events(table)
             occurs = np.bincount(events) > 0
-            kinds, places = np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[events]
-            parts.append(_incidence(places, rows, (len(kinds), n)))
+            kinds = np.flatnonzero(occurs)
+            occurrences.append((np.cumsum(occurs) - 1 + sum(map(len, self.kinds)), events, rows))
             used, context = np.unique(kinds // (len(family.states_) + 1), return_inverse=True)
             self.kinds.append(kinds)
             contexts.append(context + len(sizes))
             sizes += [len(family.states_)] * len(used)
-        self.parts = parts
-        self.design = vstack(list(map(csr_array, parts))) if any(map(issparse, parts)) else np.concatenate(parts)
+        self.design = _incidence(occurrences, (sum(map(len, self.kinds)), n))
         self.context, self.n_states = np.concatenate(contexts), np.array(sizes)
         self.firsts = np.flatnonzero(np.diff(self.context, prepend=-1))
         self.bounds = np.cumsum([len(kinds) for kinds in self.kinds])[:-1]
         self.initial = np.zeros(len(self.context))
-        self.cost = (self.design.size / n) * (5.0 if issparse(self.design) else 0.5)
+        self.cost = ((5.0 if issparse(self.design) else 0.5) * self.design.size + 30 * len(self.initial)) / n
 
     def evaluate(self, states: Array) -> tuple[Array, Array]:
         counts = np.maximum(states, 0.0) * self.total
@@ -59,7 +59,8 @@ class CountKernel(Kernel):
 
     def features(self) -> Array:
         features = []
-        for part in self.parts:
+        for first, kinds in zip([0, *self.bounds], self.kinds, strict=True):
+            part = self.design[first : first + len(kinds)]
             commonest = np.argsort(-part.sum(axis=1), kind="stable")[:_MOST_FEATURES]
             counts = part[commonest].toarray() if issparse(part) else part[commonest]
             lengths = part.sum(axis=0)
@@ -76,12 +77,19 @@ class CountKernel(Kernel):
         return families
 
 
-def _incidence(kinds: Array, rows: Array, shape: tuple[int, int]) -> Any:
-    """Return how often each kind of event occurs in each row, as a sparse matrix if it is mostly zeros."""
-    size = shape[0] * shape[1]
-    if size > max(12 * len(rows), 20_000):
-        return csr_array((np.ones(len(rows)), (kinds, rows)), shape=shape)
-    return np.bincount(kinds * shape[1] + rows, np.ones(len(rows)), size).reshape(shape)
+def _incidence(occurrences: list[tuple[Array, Array, Array]], shape: tuple[int, int]) -> Any:
+    """Return how often each kind of event occurs in each row, as a sparse matrix if it is mostly zeros.
+
+    Each family gives the place of each kind of event in the matrix, its events, and their rows.
+    """
+    n_events = sum(len(events) for _, events, _ in occurrences)
+    if shape[0] * shape[1] > max(12 * n_events, 20_000):
+        where = np.concatenate([[places[events], rows] for places, events, rows in occurrences], axis=1)
+        return csr_array((np.ones(n_events), tuple(where)), shape=shape)
+    counts = np.zeros(shape)
+    for places, events, rows in occurrences:
+        np.add.at(counts.reshape(-1), (places * shape[1])[events] + rows, 1.0)
+    return counts
 
 
 class Counted(KernelFamily):
@@ -125,13 +133,13 @@ class Counted(KernelFamily):
         table = self._table(X)
         labels, codes, rows = self._symbols(table)
         states = [labels[code] for code in np.flatnonzero(np.bincount(codes))]
-        name, place = type(self).__name__, table.title() if table.width == 1 else "X"
+        name = type(self).__name__
         if not states:
-            raise ValueError(f"{name} finds no symbol in {place}: every cell is missing or empty.")
+            raise ValueError(f"{name} finds no symbol: every cell is missing or empty.")
         fractions = sum(isinstance(state, float) and not state.is_integer() for state in states)
         if len(states) > self._most_states or fractions > max(12, min(len(codes) / 3, 100)):
             raise ValueError(
-                f"{name} needs labels that recur, but {place} holds {len(states)} distinct values, such as "
+                f"{name} needs labels that recur, but finds {len(states)} distinct values, such as "
                 f"{states[len(states) // 2]!r:.40}. Use Normal or the like for a measurement, or merge rare labels."
             )
         self.states_ = objects(in_order(states))

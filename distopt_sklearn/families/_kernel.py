@@ -96,7 +96,8 @@ class Design:
     def __init__(self, usable: Array, statistics: list[Array], offset: Array) -> None:
         self.n_masks, self.n_columns = len(usable), len(statistics[0])
         self.rows = np.concatenate([usable, *statistics, offset[None]])
-        np.copyto(self.rows, 0.0, where=np.isnan(self.rows))
+        if not usable.all():
+            np.copyto(self.rows, 0.0, where=np.isnan(self.rows))
 
     def log_density(self, constants: Array, *coefficients: Array) -> Array:
         """Return the (b, n) sums over usable cells of constant + coefficients x statistics, each given as (b, d)."""

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Array
-from .._validation import check_number
 from ._scale import NARROWEST, measure, stacked
 from .base import KernelFamily
 
@@ -22,13 +21,8 @@ class Measured(KernelFamily):
         return 2
 
     def prepare(self, X: Any, weights: Array) -> None:
-        """Take the accuracy and the priors from the whole column."""
-        check_number("accuracy", self.accuracy, 0, above=True, also=[None])
-        self._scale = measure(X, weights, self.accuracy)
-        self.accuracy_ = float(self._scale.accuracy)
-
-    def _take_priors(self, X: Any, weights: Array) -> None:
-        self.prepare(X, weights)
+        """Take the priors from the whole column."""
+        self._scale = self._scales[0]
 
 
 class Positive(Measured):
@@ -41,13 +35,12 @@ class Positive(Measured):
         return np.asarray(X) > 0
 
     def prepare(self, X: Any, weights: Array) -> None:
-        """Take the accuracy and the priors from the whole column."""
-        super().prepare(X, weights)
-        scale = self._scale
+        """Take the priors from the whole column."""
+        scale = self._scales[0]
         logs = np.log(X / scale.centre)
         self._median, self._relative_step = scale.centre, scale.step / scale.centre
         # A stated accuracy rules out any coarser grid that the logs may seem to lie on.
-        self._scale = measure(logs, weights, self.accuracy and self.accuracy / X.max())
+        self._scale = measure(logs, weights, self.accuracy and scale.accuracy / X.max())
 
 
 class RelativeFloor:

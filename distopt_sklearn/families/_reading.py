@@ -43,7 +43,7 @@ def read_any(X: Any, *, sequences: bool = False) -> Table:
 
 def _as_matrix(X: Any, sequences: bool) -> Array:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in "fiub" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "fiub" else object), np.nan)
     if isinstance(X, list | tuple) and len(X):
         # [["abc"], ["de"]] is a column of strings, as elsewhere in scikit-learn.
         wrapped = all(isinstance(row, _SEQUENCE_TYPES) and len(row) == 1 for row in X)

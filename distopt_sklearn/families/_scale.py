@@ -1,5 +1,6 @@
 """What a whole column says about its measurement: range, accuracy and the narrowest believable component."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._core.rounding import grid_step
 # A normal this narrow, in steps, gives one recorded value a probability of 1; a narrower one would claim more.
 NARROWEST = 1 / np.sqrt(2 * np.pi)
 _LEAST_SHARE_OF_SPREAD = 3e-4
+_MOST_GRID_POINTS = 5000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,15 @@ class Scale:
     def log_volume(self) -> float:
         """The log size of the prior's box, for a mean anywhere in the range and a log standard deviation."""
         return float(np.log(self.extent) + np.log(self.log_std_range)) if self.extent else -np.inf
+
+    def grid_excess(self, log_density: Callable[[Array], Array]) -> Array:
+        """Return the log of how far densities (..., n) times the step add up to more than 1 over the column's grid.
+
+        A narrow component on a grid point claims more probability than there is, and would pass for a real class.
+        """
+        reach = int(min(self.extent / self.step + 5, _MOST_GRID_POINTS)) if self.step else -1
+        grid = self.centre + self.step * np.arange(-reach, reach + 1)
+        return np.log(np.maximum(np.exp(log_density(grid)).sum(axis=-1) * self.step, 1.0))
 
 
 def measure(x: Array, weights: Array, accuracy: float | None = None) -> Scale:

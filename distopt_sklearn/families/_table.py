@@ -51,10 +51,6 @@ class Table:
         cells = self[row : row + 1].cells()[:, 0]
         return ", ".join(f"{cell!r:.40} in {self.title(column)}" for column, cell in enumerate(cells))
 
-    def observed(self) -> Array:
-        """Return which rows have any cell."""
-        return self.once("observed", lambda: ~np.isnan(self.values).all(axis=0))
-
     def cells(self) -> Array:
         """Return the (d, n) cells as objects, with NaN for the missing ones."""
         cells = self.values.astype(object)
@@ -126,6 +122,11 @@ class Table:
         rows = np.empty(n_ranks, dtype=np.intp)
         rows[ranks] = np.arange(len(table))
         return table[rows], np.bincount(ranks, weights).astype(float)
+
+
+def any_cell(columns: Array) -> Array:
+    """Return which rows of (d, n) numbers are not wholly missing."""
+    return np.asarray(~np.isnan(columns).all(axis=0))
 
 
 def _positions(values: Array) -> Array:

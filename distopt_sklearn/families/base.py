@@ -2,6 +2,7 @@
 
 from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,11 +10,11 @@ from sklearn.base import BaseEstimator
 
 from .._core.arrays import Array
 from .._core.em import run_em
-from .._validation import read_weights
+from .._validation import check_number, read_weights
 from ._kernel import Kernel, ProtocolKernel
 from ._reading import read_any
-from ._scale import measure
-from ._table import Table
+from ._scale import Scale, measure, stacked
+from ._table import Table, any_cell
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Family(BaseEstimator, metaclass=ABCMeta):
 
     A subclass writes ``fit``, ``log_density``, ``sample``, ``n_parameters`` and ``parameter_cost``. Its methods get
     one column as a 1-D float array, without the missing cells or those outside ``supports``. As in scikit-learn,
-    ``__init__`` only stores its arguments.
+    ``__init__`` only stores its arguments; one called ``accuracy`` states the measurement accuracy.
 
     Attributes
     ----------
@@ -107,7 +108,7 @@ class Family(BaseEstimator, metaclass=ABCMeta):
 
     def _new_view(self, table: Table) -> View:
         cells = table.numbers(type(self).__name__) if self.numeric else table.cells()
-        observed = ~np.isnan(cells if self.numeric else table.values).all(axis=0)
+        observed = self._observed(table)
         cells = cells.T if self.multivariate else cells[0]
         usable = observed.copy()
         usable[observed] = self.supports(cells if observed.all() else cells[observed])
@@ -117,7 +118,7 @@ class Family(BaseEstimator, metaclass=ABCMeta):
 
     def _observed(self, table: Table) -> Array:
         """Return which rows say anything."""
-        return ~np.isnan(table.numbers(type(self).__name__)).all(axis=0) if self.numeric else table.observed()
+        return any_cell(table.numbers(type(self).__name__) if self.numeric else table.values)
 
     def _refusal(self, table: Table, row: int) -> str:
         """Say why this family cannot produce a row."""
@@ -126,27 +127,49 @@ class Family(BaseEstimator, metaclass=ABCMeta):
     def _prepare(self, table: Table, weights: Array) -> None:
         """Check that the data suit this family, and take the priors from them."""
         for column in [] if self._reads_sequences else table.columns():
-            if not (self._observed(column) if self.numeric else column.observed()).any():
+            if not self._observed(column).any():
                 raise ValueError(f"Every cell of {column.title()} is missing. Drop the column.")
         self._origin = _Token()
         view = self._view(table)
         if not view.size:
             reason = self._refusal(table, int(np.argmin(view.offset)))
             raise ValueError(f"No value suits its family: {reason}. Choose another family.")
-        self._take_priors(view.cells, weights[view.rows])
+        try:
+            self._take_priors(view.cells, weights[view.rows])
+        except ValueError as error:
+            if table.width > 1:
+                raise
+            raise ValueError(f"In {table.title()}: {error}") from error
 
     def _take_priors(self, X: Any, weights: Array) -> None:
+        self._scales: list[Scale] = []
         if self.numeric and not self.discrete:
-            columns = [(x[~np.isnan(x)], weights[~np.isnan(x)]) for x in np.atleast_2d(X.T)]
-            accuracy = [measure(*column).accuracy for column in columns]
-            self.accuracy_: Any = np.array(accuracy) if self.multivariate else float(accuracy[0])
+            columns = np.atleast_2d(X.T)
+            for x, accuracy in zip(columns, self._stated_accuracies(len(columns)), strict=True):
+                self._scales.append(measure(x[~np.isnan(x)], weights[~np.isnan(x)], accuracy))
+            accuracies = stacked(self._scales, "accuracy")
+            self.accuracy_: Any = accuracies if self.multivariate else float(accuracies[0])
         self.prepare(X, weights)
+
+    def _stated_accuracies(self, n_columns: int) -> Any:
+        stated = np.array(self.get_params(deep=False).get("accuracy"), dtype=object)
+        if stated.shape not in ((), (n_columns,)):
+            raise ValueError(f"accuracy must be one number, or one for each of {n_columns} columns; got {stated}.")
+        for accuracy in stated.flat:
+            check_number("accuracy", accuracy, 0, above=True, also=[None])
+        return np.broadcast_to(stated, n_columns)
 
     def _log_accuracy(self, table: Table) -> Array | float:
         """Return the log volume of the cell behind each row, which turns a density into a probability."""
-        if self.discrete or not self.numeric:
+        if not self._scales:
             return 0.0
-        return np.log(np.atleast_1d(self.accuracy_)) @ ~np.isnan(table.numbers(type(self).__name__))
+        excess = [scale.grid_excess(partial(self._log_marginal, j)) for j, scale in enumerate(self._scales)]
+        return (np.log(self.accuracy_) - excess) @ ~np.isnan(table.numbers(type(self).__name__))
+
+    def _log_marginal(self, column: int, x: Array) -> Array:
+        """Return the log density of one column at those values of x that it supports, where that is known."""
+        x = x[:0] if self.multivariate else x[self.supports(x)]
+        return self.log_density(x) if len(x) else x
 
 
 class _Token:
@@ -181,7 +204,7 @@ class KernelFamily(Family):
             return (log_density @ frequencies + bonus) / frequencies.sum(), kernel.update(states, frequencies[None])
 
         start = kernel.update(kernel.initial[None], frequencies[None])
-        vars(self).update(vars(kernel.fitted(run_em(step, start, tol=1e-12, max_iter=500).states[0])[0]))
+        self.__dict__.update(vars(kernel.fitted(run_em(step, start, tol=1e-12, max_iter=500).states[0])[0]))
         return self
 
     def _kernel_class(self) -> type[Kernel]:

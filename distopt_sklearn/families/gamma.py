@@ -93,6 +93,15 @@ class Gamma(Positive):
     shape_: float
     scale_: float
 
+    def prepare(self, X: Any, weights: Array) -> None:
+        """Take the priors from the whole column."""
+        super().prepare(X, weights)
+        if self._scale.extent and self._scale.spread**2 < 25 / _LARGEST_SHAPE:
+            raise ValueError(
+                "Gamma cannot resolve values that differ by less than 0.05% of their size. Use Normal, which it "
+                "equals there."
+            )
+
     def log_density(self, X: Any) -> Array:
         """Return the log density of each positive value."""
         ratios = np.asarray(X, dtype=float).ravel() / self.mean_

@@ -1,17 +1,18 @@
 """Correlated measurements: the multivariate normal, and the factor model that restricts its covariance."""
 
 from copy import copy
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array, blocks
+from .._core.gaussian import log_normal
 from .._core.table.normal import Cells, MomentSums, Normals, Residuals, floor_covariances, log_normal_rows
 from .._validation import check_number
 from ._cost import covariance_cost, log_count, mean_cost, stating_cost
 from ._kernel import Kernel
-from ._scale import corrected_spread, measure, stacked
+from ._scale import corrected_spread, stacked
 from .base import KernelFamily
 
 _BLOCK_ROWS = 2048
@@ -76,29 +77,37 @@ class FactorKernel(CovarianceKernel):
         super()._bind()
         self.initial = np.append(self.initial, np.zeros(self.d))
 
-    def _noise(self, states: Array, covariances: Array) -> Array:
+    def _noise(self, log_noise: Array, covariances: Array) -> Array:
         variances = np.maximum(covariances.diagonal(0, 1, 2), self.floor)
-        noise = np.minimum(np.exp(np.minimum(states[:, -self.d :], 50.0)), variances)
+        noise = np.minimum(np.exp(np.minimum(log_noise, 50.0)), variances)
         return np.maximum(noise, np.maximum(self.floor, _LEAST_NOISE_SHARE * variances))
 
-    def _loadings(self, covariances: Array, noise: Array) -> Array:
-        """Return the (b, d, q) loadings that best explain the covariances, given the noise."""
-        root, q = np.sqrt(noise)[:, :, None], self.family.n_factors
+    def _factors(self, covariances: Array, noise: Array) -> tuple[Array, Array]:
+        """Return the (b, d, q) loadings that best explain the covariances given the noise, and their unit axes."""
+        root, strongest = np.sqrt(noise)[:, :, None], slice(None, -self.family.n_factors - 1, -1)
         values, vectors = np.linalg.eigh(covariances / root / root.mT)
-        return root * vectors[:, :, : -q - 1 : -1] * np.sqrt(np.maximum(values[:, None, : -q - 1 : -1] - 1, 0.0))
+        excess, axes = np.maximum(values[:, None, strongest] - 1, 0.0), vectors[:, :, strongest]
+        return root * axes * np.sqrt(excess), axes * (excess > 0)
 
     def _restricted(self, states: Array, covariances: Array) -> Array:
-        loadings = self._loadings(covariances, self._noise(states, covariances))
-        result = loadings @ loadings.mT
-        variances, diagonal = covariances.diagonal(0, 1, 2), np.arange(self.d)
-        noise = np.maximum(variances - result.diagonal(0, 1, 2), np.maximum(self.floor, _LEAST_NOISE_SHARE * variances))
-        result[:, diagonal, diagonal] += noise
-        return np.concatenate([result.reshape(len(states), -1), np.log(noise)], axis=1)
+        noise, identity = self._noise(states[:, -self.d :], covariances), np.eye(self.d)
+        loadings, axes = self._factors(covariances, noise)
+        unexplained = np.maximum(covariances.diagonal(0, 1, 2) - np.vecdot(loadings, loadings), 1e-300)
+        step = np.log(self._noise(np.log(unexplained), covariances) / noise)
+        # That is EM's step, which crawls as a noise variance nears 0; damped Fisher scoring lengthens it.
+        free = np.abs(step - np.log(unexplained / noise)) < 1e-9
+        information = (identity - axes @ axes.mT) ** 2 * (free[:, :, None] & free[:, None, :])
+        damping = np.minimum(0.01 + np.abs(step).max(axis=1), 1.0)[:, None, None]
+        step = np.linalg.solve(information + damping * (identity - information), step[:, :, None])[:, :, 0]
+        noise = self._noise(np.log(noise) + step, covariances)
+        loadings, _ = self._factors(covariances, noise)
+        covariances = loadings @ loadings.mT + noise[:, :, None] * identity
+        return np.concatenate([covariances.reshape(len(states), -1), np.log(noise)], axis=1)
 
     def fitted(self, state: Array) -> list[Any]:
         (family,), covariances = super().fitted(state), self._unpack(state[None])[1]
-        noise = self._noise(state[None], covariances)
-        (loadings,) = self._loadings(covariances, noise)
+        noise = self._noise(state[None, -self.d :], covariances)
+        (loadings,), _ = self._factors(covariances, noise)
         signs = np.where(np.take_along_axis(loadings, np.abs(loadings).argmax(axis=0)[None], axis=0) < 0, -1.0, 1.0)
         family.loadings_ = loadings * signs * self.spread[:, None]
         family.noise_variance_ = noise[0] * self.spread**2
@@ -126,7 +135,7 @@ class MultivariateNormal(KernelFamily):
     """
 
     multivariate = True
-    _kernel: Any = CovarianceKernel
+    _kernel: ClassVar[type[Kernel]] = CovarianceKernel
     mean_: Array
     covariance_: Array
 
@@ -140,23 +149,16 @@ class MultivariateNormal(KernelFamily):
         return d * (d + 3) // 2
 
     def prepare(self, X: Any, weights: Array) -> None:
-        """Take the accuracies and the priors from the whole columns."""
+        """Settle how many rows a component needs before its own covariance is trusted."""
         d = X.shape[1]
-        if np.shape(self.accuracy) not in ((), (d,)):
-            raise ValueError(f"accuracy must be one number, or one for each of the {d} columns; got {self.accuracy}.")
-        self._scales = []
-        for x, accuracy in zip(X.T, np.broadcast_to(np.array(self.accuracy, dtype=object), d), strict=True):
-            check_number("accuracy", accuracy, 0, above=True, also=[None])
-            self._scales.append(measure(x[~np.isnan(x)], weights[~np.isnan(x)], accuracy))
-        self.accuracy_ = stacked(self._scales, "accuracy")
         # Barely more rows than dimensions always lie near some plane, which would pass for a tight class.
         self._least_rows = np.clip(weights.sum(), self._rank(d) + 1, 2 * self._rank(d))
 
     def _rank(self, d: int) -> int:
         return d
 
-    def _take_priors(self, X: Any, weights: Array) -> None:
-        self.prepare(X, weights)
+    def _log_marginal(self, column: int, x: Array) -> Array:
+        return log_normal(x, self.mean_[column], np.sqrt(self.covariance_[column, column]))
 
     def log_density(self, X: Any) -> Array:
         """Return the log density of each row's observed cells."""
@@ -212,7 +214,7 @@ class Factor(MultivariateNormal):
         return min(d * (q + 2) - q * (q - 1) // 2, super().n_parameters)
 
     def prepare(self, X: Any, weights: Array) -> None:
-        """Take the accuracies and the priors from the whole columns."""
+        """Settle how many rows a component needs before its own covariance is trusted."""
         check_number("n_factors", self.n_factors, 1, integer=True)
         if self.n_factors >= X.shape[1]:
             raise ValueError(
@@ -237,7 +239,7 @@ class Factor(MultivariateNormal):
         pulled = precision @ loadings
         about_loadings = precision.diagonal()[:, None] * np.vecdot(loadings.T, pulled.T) + pulled**2
         # A rotation makes the loadings above the diagonal zero, so they need no stating.
-        free = np.tri(*loadings.shape, dtype=bool)
+        free = np.tri(*loadings.shape, dtype=np.bool_)
         log_priors = np.broadcast_to(-log_extents[:, None], free.shape)
         return (
             mean_cost(extents, self.covariance_, counts)

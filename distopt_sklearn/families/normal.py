@@ -24,8 +24,12 @@ class NormalKernel(ColumnsKernel):
         self.centre, self.spread = stacked(scales, "centre"), stacked(scales, "spread")
         self.floor = stacked(scales, "floor") / self.spread
         x, self.usable, self.offset = self._read()
-        self.z = (self._transformed(x) - self.centre[:, None]) / self.spread[:, None]
-        self.offset -= (np.log(self.spread)[:, None] * self.usable).sum(axis=0)
+        self.z = self._transformed(x)
+        self.z -= self.centre[:, None]
+        self.z /= self.spread[:, None]
+        self.offset -= (
+            np.log(self.spread) @ self.usable if len(self.usable) > 1 else np.log(self.spread).sum() * self.usable[0]
+        )
         self.initial = np.zeros(2 * len(x))
         self.design = None
         if (stacked(scales, "extent") / self.spread < _FARTHEST_EXPANDED * self.floor).all():

@@ -38,7 +38,7 @@ class StudentKernel(ColumnsKernel):
         self.floor = stacked(scales, "floor") / self.unit
         self.z = np.nan_to_num((x - self.centre[:, None]) / self.unit[:, None])
         self.usable = np.broadcast_to(self.usable, x.shape)
-        self.gapped = ~self.usable.all(axis=1)
+        self.gapped = self.usable.min(axis=1) == 0
         self.offset -= np.log(self.unit) @ self.usable
         self.lightest = 1 / np.array([family.df or _MOST_DF for family in self.families])
         self.heaviest = 1 / np.array([family.df or _LEAST_DF for family in self.families])
@@ -120,7 +120,7 @@ class StudentT(Measured):
         return 2 + (self.df is None)
 
     def prepare(self, X: Any, weights: Array) -> None:
-        """Take the accuracy and the priors from the whole column."""
+        """Take the priors from the whole column."""
         check_number("df", self.df, 0.1, 1e4, also=[None])
         super().prepare(X, weights)
 

@@ -7,7 +7,7 @@ from .._core.density import Fit, normalise
 from .._core.em import EMRuns
 from ._family_density import FamilyDensity
 from ._family_em import FamilyEM
-from ._family_starts import random_memberships, rearrangements, spread_memberships
+from ._family_starts import find_heaps, random_memberships, rearrangements, spread_memberships
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT = 1500, 300
 _GROWTH = 8  # from one sample to the next
@@ -32,6 +32,12 @@ class FamilySearch:
             self.stages.insert(0, _thinned(self.stages[0], size))
         first = self.stages[0]
         self.features = np.concatenate([part.kernel.features() for part in first.parts]) if first.k > 1 else np.empty(0)
+        measured = [
+            columns.numbers(type(family).__name__)
+            for family, columns in first.templates[0]._parts(first.table)
+            if family.numeric and not family.discrete
+        ]
+        self.heaps = find_heaps(np.concatenate(measured), first.weights) if measured and first.k > 1 else []
 
     def default_starts(self) -> int:
         """Return a number of starts that grows with the components, and with how cheap a run is."""
@@ -72,7 +78,8 @@ class FamilySearch:
             if not np.isfinite(best):
                 break
             (log_joint,), _ = stage.log_joint(states[[np.argmax(objective)]])
-            runs = self._race(rearrangements(log_joint, self.features, stage.weights, stage.kinds, rng), best)
+            moves = rearrangements(log_joint, self.features, self.heaps, stage.weights, stage.kinds, rng)
+            runs = self._race(moves, best)
             states, objective = np.concatenate([states, runs.states]), np.append(objective, runs.objective)
             if (objective.max() - best) * stage.total < _SAME:
                 break

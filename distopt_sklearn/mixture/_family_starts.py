@@ -57,7 +57,7 @@ def _nearest(distances: Array) -> Array:
 
 
 def rearrangements(
-    log_joint: Array, features: Array, weights: Array, kinds: list[int], rng: np.random.Generator
+    log_joint: Array, features: Array, heaps: list[Array], weights: Array, kinds: list[int], rng: np.random.Generator
 ) -> Array:
     """Return (m, k, n) memberships in which one component has moved, or two of different families have swapped."""
     k = len(log_joint)
@@ -72,23 +72,37 @@ def rearrangements(
     spare = np.argsort(losses)
     pairs = list(permutations(spare, 2))
     if len(pairs) > _MOST_SPLITS:
-        # The components that would be missed least are the ones most worth moving.
-        keys = rng.exponential(size=len(pairs)) * (1 + np.arange(len(pairs)) // (k - 1)) ** 2
-        pairs = [pairs[pair] for pair in np.argsort(keys)[:_MOST_SPLITS]]
+        # Favour moving the components that would be missed least into those that look most like two.
+        gains = [_halved(features, shares, rng)[1] for shares in memberships * weights]
+        missed, whole = np.argsort(spare), np.argsort(np.argsort(gains)[::-1])
+        keys = np.array([(1 + missed[dropped]) * (1 + whole[split]) for dropped, split in pairs])
+        pairs = [pairs[pair] for pair in np.argsort(keys * rng.gamma(3, size=len(keys)))[:_MOST_SPLITS]]
     moves = []
     for dropped, split in pairs:
-        moves.append(
-            _handed_over(without[dropped], dropped, _far_side(features, without[dropped][split] * weights, rng), split)
-        )
+        far_side, _ = _halved(features, without[dropped][split] * weights, rng)
+        moves.append(_handed_over(without[dropped], dropped, far_side, split))
+    ranked = np.sort(log_density)
+    worst = [log_density <= ranked[int(share * len(ranked))] + 1e-9 for share in (0.02, 0.15)]
     for dropped in spare[:2]:
-        for share in (0.02, 0.15):
-            worst = log_density <= np.quantile(log_density, share, method="higher") + 1e-9
-            moves.append(np.where(worst, np.arange(k)[:, None] == dropped, without[dropped]))
+        moves += [np.where(rows, np.arange(k)[:, None] == dropped, without[dropped]) for rows in worst + heaps]
     swaps = [list(pair) for pair in combinations(range(k), 2) if kinds[pair[0]] != kinds[pair[1]]]
     for swap in rng.permutation(len(swaps))[:_MOST_SWAPS]:
         moves.append(memberships.copy())
         moves[-1][swaps[swap]] = memberships[swaps[swap][::-1]]
     return np.array(moves)
+
+
+def find_heaps(columns: Array, weights: Array) -> list[Array]:
+    """Return the rows of the two heaviest ties in (d, n) measurements, such as zeros or a detection limit."""
+    heaps = []
+    for column in columns:
+        values, which = np.unique(column, return_inverse=True)
+        totals = np.bincount(which, weights) * ~np.isnan(values)
+        usual = np.sort(totals)[len(totals) // 2]
+        for value in np.argsort(-totals, kind="stable")[:2]:
+            if totals[value] >= 4 * usual and len(values) > 5:
+                heaps.append((totals[value] / usual, which == value))
+    return [rows for _, rows in sorted(heaps, key=lambda heap: -heap[0])[:2]]
 
 
 def _handed_over(memberships: Array, receiver: int, rows: Array, giver: int) -> Array:
@@ -97,12 +111,14 @@ def _handed_over(memberships: Array, receiver: int, rows: Array, giver: int) -> 
     return result
 
 
-def _far_side(features: Array, shares: Array, rng: np.random.Generator) -> Array:
-    """Return which rows lie beyond a component's centre, along roughly its longest axis."""
+def _halved(features: Array, shares: Array, rng: np.random.Generator) -> tuple[Array, float]:
+    """Return which rows lie beyond a component's centre along its longest axis, and how bimodal it is there."""
     shares = shares + 1e-60
     centred = features - (features @ shares / shares.sum())[:, None]
     along = rng.normal(size=len(features)) @ centred
     for _ in range(4):
         axis = centred @ (along * shares)
         along = axis / (np.linalg.norm(axis) + 1e-300) @ centred
-    return along > 1e-9
+    # The share of the variance that lies between the two sides is 2 / pi for a normal, and more for two groups.
+    between = (np.abs(along) @ shares) ** 2 / (along**2 @ shares * shares.sum() + 1e-300)
+    return along > 1e-9, (between - 2 / np.pi) * np.sqrt(shares.sum())

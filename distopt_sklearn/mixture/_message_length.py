@@ -1,6 +1,7 @@
 """Two-part message lengths: the cost of a mixture's structure, and the whole message for the Gaussian estimators."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from .._core.arrays import Array
+from .._core.gaussian import log_normal
 from .._validation import read_weights
 from ..families._cost import covariance_cost, log_count, mean_cost, multistate_cost, normal_cost, stating_cost
 from ..families._scale import Scale, measure, stacked
@@ -32,6 +34,7 @@ def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike |
     frequencies = read_weights(sample_weight, len(values))
     frequencies = np.ones(len(values)) if frequencies is None else frequencies
     resolutions = np.broadcast_to(np.nan_to_num(np.array(model.resolution_, dtype=float)), values.shape[1])
+    shares = model.weights_ / model.weights_.sum()
     scales, totals, log_accuracy = [], np.zeros(values.shape[1]), 0.0
     for column, (x, resolution) in enumerate(zip(values.T, resolutions, strict=True)):
         counted = ~np.isnan(x) & (frequencies > 0)
@@ -41,10 +44,13 @@ def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike |
         scale = measure(x, weights, resolution or None)
         totals[column] = weights.sum()
         log_accuracy += totals[column] * np.log(scale.accuracy)
+        # A one-column model already scores rounded values by the mass of their intervals.
+        if values.shape[1] > 1:
+            marginals = partial(log_normal, mean=model.means_[:, [column]], std=model.stds_[:, [column]])
+            log_accuracy -= totals[column] * shares @ scale.grid_excess(marginals)
         if getattr(model, "log_scale", False):
             scale = measure(np.log(x[x > 0]), weights[x > 0])
         scales.append(scale)
-    shares = model.weights_ / model.weights_.sum()
     parameters = _gaussians_cost(model, scales, np.outer(shares, totals))
     return float(
         structure_cost(shares, shares * n_rows, [0] * len(shares)) + parameters - log_likelihood - log_accuracy

@@ -48,6 +48,8 @@ class FamilyMixture(BaseMixture):
     n_jobs : int, optional
         The number of workers, which share the starts 48 at a time. It never changes the result.
     random_state : int, RandomState or Generator, optional
+        Seeds ``sample``, and the starts if ``init`` or ``n_init`` is set. The default search is the same for every
+        seed, so set ``n_init`` to see whether other starts agree with it.
     verbose : int, default=0
         Show a progress bar if positive.
 
@@ -145,7 +147,7 @@ class FamilyMixture(BaseMixture):
         table, weights = X.collapse(weights)
         templates, kinds = _prepared(self._listed(), table, weights)
         possible = [sum(part._view(own).offset for part, own in template._parts(table)) for template in templates]
-        if (impossible := np.flatnonzero(np.max(possible, axis=0))).size:
+        if (impossible := np.flatnonzero(np.array(possible).max(axis=0))).size:
             raise ValueError(refusal(templates, table[impossible[:1]], fitted=False))
         if not (observed := observed_rows(templates[0], table)).all():
             table, weights = table[np.flatnonzero(observed)], weights[observed]
@@ -160,7 +162,8 @@ class FamilyMixture(BaseMixture):
             search.fit_starts,
             n_init if len(kinds) > 1 else 1,
             per_task=_STARTS_PER_TASK,
-            seed=seed,
+            # Where optima are many, only a fixed search gives every seed the same one.
+            seed=0 if self.init == self.n_init == "auto" else seed,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
