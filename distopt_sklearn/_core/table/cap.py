@@ -13,7 +13,7 @@ from .batch import Mixtures
 from .model import Model
 from .overlap import FINE_POINTS, overlap_gradients, overlaps
 
-_LONGEST_CORRECTION = 0.5  # in a component's standard units
+_LONGEST_MOVE = 0.6  # in a component's standard units
 _DUAL_SWEEPS = 4
 _NO_GAIN = 2e-6
 
@@ -39,7 +39,8 @@ def climb(model: Model, states: Array, cap: float, n_points: int, *, n_steps: in
     """Follow each state until it is under the cap and has gained nothing for ``patience`` steps."""
     count = len(states)
     best, best_likelihood, best_excess = states.copy(), np.full(count, -np.inf), np.full(count, np.inf)
-    pace, merit, price, idle = np.ones(count), np.full(count, -np.inf), np.zeros(count), np.zeros(count)
+    pace, price, idle = np.ones(count), np.zeros(count), np.zeros(count)
+    last_likelihood, last_overlap = np.full(count, -np.inf), np.zeros(count)
     # Aiming a little below the cap lets a path meet it before it has converged.
     least_margin = 2e-4 if patience and n_points == FINE_POINTS else 1e-2
     margin = np.full(count, least_margin)
@@ -54,8 +55,9 @@ def climb(model: Model, states: Array, cap: float, n_points: int, *, n_steps: in
         best[better], best_likelihood[better], best_excess[better] = states[better], likelihood[better], over[better]
         if idle.min() >= patience and not best_excess.any():
             return Climb(best, best_likelihood, best_excess, True)
-        previous, merit = merit, likelihood - price * (overlap - cap)
-        pace = np.where(merit < previous, np.maximum(0.5 * pace, 0.02), np.minimum(1.25 * pace, 1.8))
+        gain = likelihood - last_likelihood - price * (overlap - last_overlap)
+        last_likelihood, last_overlap = likelihood, overlap
+        pace = np.where(gain < 0, np.maximum(0.5 * pace, 0.02), np.minimum(1.25 * pace, 1.8))
         margin = np.clip(margin * np.where(over > 0, 2.0, 0.5), least_margin, 0.03)
         states, price = _step(now, model.decode(following), values, gradients, cap * (1 - margin[:, None]), pace)
     return Climb(best, best_likelihood, best_excess, False)
@@ -76,7 +78,8 @@ def _step(
         ],
         axis=2,
     )
-    wish *= (pace / np.maximum(1.0, _length(wish, d) / (2 * _LONGEST_CORRECTION)))[:, None, None]
+    pace = pace / np.maximum(1.0, _length(wish, d) / (4 * _LONGEST_MOVE))
+    wish *= pace[:, None, None]
     inverse_metric = np.repeat([1.0, 2.0], [1 + d, d * d]) / (now.weights[:, None, :, None] + 1e-12)
     remedies = (gradients * inverse_metric).reshape(count, k, -1)
     gradients = gradients.reshape(count, k, -1)
@@ -89,9 +92,9 @@ def _step(
         for m in range(k):
             change = (shortfall[:, m] - np.vecdot(coupling[:, m], prices)) / (coupling[:, m, m] + 1e-200)
             prices[:, m] = np.clip(prices[:, m] + change, 0.0, 1e100)
-    correction = (prices[:, None] @ remedies).reshape(wish.shape)
-    restraint = np.maximum(1.0, _length(correction, d) / _LONGEST_CORRECTION)
-    move = wish - correction / restraint[:, None, None]
+    move = wish - (prices[:, None] @ remedies).reshape(wish.shape)
+    restraint = np.maximum(1.0, _length(move, d) / (_LONGEST_MOVE * np.clip(pace, 0.2, 1.0)))
+    move /= restraint[:, None, None]
     # I + V + V^2 / 2 is positive definite for any symmetric V.
     stretch = move[:, :, 1 + d :].reshape(roots.shape)
     covariances = roots @ (np.eye(d) + stretch + 0.5 * stretch @ stretch) @ roots.mT

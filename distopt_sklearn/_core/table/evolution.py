@@ -9,7 +9,7 @@ from ..arrays import Array
 from .cap import climb, excess
 from .model import Model, runs_in_order
 from .operators import breed
-from .overlap import COARSE_POINTS
+from .overlap import coarse_points
 from .starts import draw_starts, simple_start
 
 SAME_ERROR = 1e-5  # errors per row closer than this are taken for one solution
@@ -64,9 +64,9 @@ def improve(model: Model, states: Array, cap: float = 1.0, iterations: int = _LO
     """Return the states after a few steps of EM; one that would cross the cap climbs along it instead."""
     runs = model.run(states, 0.1 * SAME_ERROR, iterations)
     reached, likelihood = runs.states, runs.objective
-    over = excess(model, reached, cap, COARSE_POINTS)
+    over = excess(model, reached, cap, coarse_points(cap))
     if (crossed := over > 0).any():
-        capped = climb(model, states[crossed], cap, COARSE_POINTS, n_steps=_CAPPED_STEPS, patience=3)
+        capped = climb(model, states[crossed], cap, coarse_points(cap), n_steps=_CAPPED_STEPS, patience=3)
         reached[crossed], likelihood[crossed], over[crossed] = capped.states, capped.likelihood, capped.excess
     return Population.ranked(reached, -likelihood, model.collapsed(reached), over)
 

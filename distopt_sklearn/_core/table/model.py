@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, blocks
-from ..density import normalise
 from ..em import EMRuns, run_em
 from .batch import Mixtures
+from .collapse import have_collapsed, may_have_collapsed
 from .data import Table
 from .density import TableDensity, compact_covariances, count_parameters, expand_covariances
 from .normal import floor_covariances
@@ -161,19 +161,10 @@ class Model:
         """Return which finite states have a component on too few rows."""
         if self.k == 1 or not self.can_be_proper:
             return np.full(len(states), self.k > 1)
-        table = self.table
-        # No row can hold more weight for its support than the heaviest does, which clears most states without a pass.
-        doubtful = states[:, : self.k].min(axis=1) < 2 * self.fewest_rows * (table.shares / table.support).max()
-        collapsed, which = np.zeros(len(states), dtype=bool), np.flatnonzero(doubtful)
+        collapsed = np.zeros(len(states), dtype=bool)
+        which = np.flatnonzero(may_have_collapsed(states[:, : self.k], self.table, self.fewest_rows))
         for chunk in blocks(len(which), self.batch_size):
-            mixtures = self.decode(states[which[chunk]])
-            normals, rows = mixtures.normals(), np.zeros(mixtures.weights.shape)
-            for block in blocks(table.n_rows, 4096):
-                joint = normals.log_density(table.columns.T[block]).reshape(*rows.shape, -1)
-                joint += np.log(mixtures.weights)[:, :, None]
-                normalise(joint)
-                rows += joint @ table.support[block]
-            collapsed[which[chunk]] = rows.min(axis=1) < self.fewest_rows
+            collapsed[which[chunk]] = have_collapsed(self.decode(states[which[chunk]]), self.table, self.fewest_rows)
         return collapsed
 
     def density(self, state: Array) -> TableDensity:

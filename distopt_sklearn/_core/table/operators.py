@@ -12,7 +12,7 @@ def breed(
 ) -> Array:
     """Return the children of (b, p) states; the masks say which take components from their mate, and which mutate."""
     children, donors = model.decode(parents.copy()), model.decode(mates)
-    for index in np.flatnonzero(crossed | mutated):
+    for index in np.flatnonzero(crossed | mutated).tolist():
         child = _Individual(children, index, rng)
         if crossed[index]:
             child.swap(_Individual(donors, index, rng))

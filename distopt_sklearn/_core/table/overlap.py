@@ -11,8 +11,12 @@ from scipy.stats import qmc
 from ..arrays import Array
 from .batch import Mixtures
 
-COARSE_POINTS = 256  # enough to steer a search
 FINE_POINTS = 4096  # for the figure that is reported and capped
+
+
+def coarse_points(cap: float) -> int:
+    """Return how many points are enough to steer a search: under a tight cap, few of them reach a rival."""
+    return 256 if cap >= 0.2 else 512 if cap >= 0.1 else 1024
 
 
 @lru_cache(maxsize=8)
