@@ -53,7 +53,7 @@ def fit_em_table(
 
     def fit_starts(numbers: range, rng: np.random.Generator) -> Fit:
         if searching:
-            *_, last = evolve(model, Breeding(_affordable(model, 24), generations=20, patience=3), 1.0, rng)
+            *_, last = evolve(model, Breeding(_affordable(model, 32), generations=20, patience=4), 1.0, rng)
             return finish_em(model, shortlist(model, last.distinct().states[:8], rng), tol, max_iter)
         if means_init is None:
             states = draw_starts(summary, numbers, init_params, rng)
@@ -96,7 +96,7 @@ def fit_evolution_table(
     """Return the most likely mixture found under the cap for X (n, d); the parameters are ``EvolutionaryGMM``'s."""
     model = _model(X, weights, n_components, "full", resolution)
     searching = _worth_searching(model)
-    size = _affordable(model, 24 if searching else 6) if isinstance(population_size, str) else population_size
+    size = _affordable(model, 32 if searching else 6) if isinstance(population_size, str) else population_size
     if size * model.k * model.d**2 > _LARGEST_POPULATION:
         raise ValueError(f"{size} mixtures of {model.d} columns do not fit in memory. Lower population_size.")
     generations, patience = (40 if searching else 1, 6) if isinstance(n_generations, str) else (n_generations, None)

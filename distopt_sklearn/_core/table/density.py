@@ -11,6 +11,7 @@ from .normal import LARGEST_CANCELLATION, Normals
 from .overlap import FINE_POINTS, overlaps
 
 _CACHED_CELLS = 2**16
+_LONG_ROW = 16
 
 
 def expand_covariances(covariances: Array, covariance_type: str, k: int, d: int) -> Array:
@@ -116,22 +117,24 @@ class TableDensity(Density):
         if expansion is None and normals.independent:
             return normals.log_density(rows) + log_weights + 0.0 * rows.sum(axis=1)
         result = np.empty((k, len(rows)))
-        size = max(_CACHED_CELLS // (d * (k if expansion is None else 2)), 512)
-        # The rows of this buffer are the centred columns, a 1, and the squares that an expansion needs.
-        buffer = np.ones((d + 1 if expansion is None else expansion.shape[1], min(size, len(rows))))
+        size = max(_CACHED_CELLS // (d * (k if expansion is None else 2)), 256)
         for block in blocks(len(rows), size):
-            terms = buffer[:, : block.stop - block.start]
-            np.subtract(rows[block].T, self._centre[:, None], out=terms[:d])
+            # NumPy loops fastest along a long axis, so short rows are turned on their side.
+            centred = np.subtract(rows[block].T, self._centre[:, None], order="C" if d < _LONG_ROW else "F")
             if expansion is None:
-                white = (self._stacked_whitener @ terms).reshape(k, d, -1)
-                np.einsum("kdn,kdn->kn", white, white, out=result[:, block])
+                matrix, offsets = self._stacked_whitener
+                white = matrix @ centred
+                white += offsets
+                np.einsum("kdn,kdn->kn", white.reshape(k, d, -1), white.reshape(k, d, -1), out=result[:, block])
                 continue
+            constant, linear, quadratic = expansion
+            distances = linear @ centred
             if self.covariance_type == "diag":
-                np.square(terms[:d], out=terms[d + 1 :])
+                distances += quadratic @ np.square(centred, out=centred)
             else:
-                white = terms[:d] if normals.independent else normals.whiteners[0] @ terms[:d]
-                np.einsum("dn,dn->n", white, white, out=terms[-1])
-            np.matmul(expansion, terms, out=result[:, block])
+                white = centred if normals.independent else normals.whiteners[0] @ centred
+                distances += quadratic * np.einsum("dn,dn->n", white, white)
+            np.add(distances, constant, out=result[:, block])
         return np.subtract(normals.log_peaks[:, None] + log_weights, result, out=result)
 
     @property
@@ -139,8 +142,8 @@ class TableDensity(Density):
         return self.means[np.argmax(self.weights)]
 
     @cached_property
-    def _expansion(self) -> Array | None:
-        """The coefficients of half the squared distances in x, 1 and squares; None if too costly or too imprecise."""
+    def _expansion(self) -> tuple[Array, Array, Array] | None:
+        """The coefficients of half the squared distances in 1, x and squares; None if too costly or too imprecise."""
         if self.covariance_type == "full":
             return None
         precisions, offsets = self.precisions, self.means - self._centre
@@ -151,14 +154,14 @@ class TableDensity(Density):
             linear = offsets * quadratic
         if np.abs(linear * offsets).sum(axis=1).max() > LARGEST_CANCELLATION:
             return None
-        return np.hstack([-linear, 0.5 * np.vecdot(linear, offsets)[:, None], 0.5 * quadratic])
+        return 0.5 * np.vecdot(linear, offsets)[:, None], -linear, 0.5 * quadratic
 
     @cached_property
-    def _stacked_whitener(self) -> Array:
-        """The (k * d, d + 1) map from a centred row and a 1 to every component's standard units, over root two."""
-        matrices = self._normals.whiteners
-        affine = np.concatenate([matrices, matrices @ (self._centre - self.means)[:, :, None]], axis=2)
-        return np.sqrt(0.5) * affine.reshape(-1, affine.shape[2])
+    def _stacked_whitener(self) -> tuple[Array, Array]:
+        """The (k * d, d) matrix and offsets from a centred row to every component's standard units, over root two."""
+        matrices = np.sqrt(0.5) * self._normals.whiteners
+        offsets = matrices @ (self._centre - self.means)[:, :, None]
+        return matrices.reshape(offsets.size, -1), offsets.reshape(-1, 1)
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
         labels = rng.choice(len(self.weights), n_samples, p=self.weights / self.weights.sum())

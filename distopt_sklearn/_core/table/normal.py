@@ -14,6 +14,7 @@ from ..arrays import BLOCK_ROWS, Array, blocks
 from ..gaussian import LOG_ROOT_TWO_PI
 
 _CACHED_CELLS = 2**16
+_MANY_COLUMNS = 24
 _LEAST_VARIANCE_SHARE = 1e-11  # of a column's own variance: any less is lost to rounding in a Cholesky factor
 TINY = 1e-290
 LARGEST_CANCELLATION = 1e5  # a squared distance may be expanded into terms this large, and keep ten decimals
@@ -85,6 +86,16 @@ def _invert_lower(factors: Array) -> Array:
         factors[:, row, :row] = np.einsum("ki,kij,k->kj", factors[:, row, :row], factors[:, :row, :row], -pivot)
         factors[:, row, row] = pivot
     return factors
+
+
+def _times_lower(factors: Array, values: Array) -> Array:
+    """Return ``factors @ values`` for lower triangular factors, skipping the block of zeros where it is large."""
+    if factors.shape[1] < _MANY_COLUMNS:
+        return factors @ values
+    result, half = np.empty(values.shape), factors.shape[1] // 2
+    np.matmul(factors[:, :half, :half], values[:, :half], out=result[:, :half])
+    np.matmul(factors[:, half:], values, out=result[:, half:])
+    return result
 
 
 class Normals:
@@ -195,7 +206,7 @@ class Residuals:
     def log_density(self) -> Array:
         """Return the (k, n) log densities of the observed cells."""
         scale = self.normals.whiteners * np.sqrt(0.5)
-        white = self.values * scale[:, :, None] if self.normals.independent else scale @ self.values
+        white = self.values * scale[:, :, None] if self.normals.independent else _times_lower(scale, self.values)
         result = np.einsum("kdn,kdn->kn", white, white)
         return np.subtract(self.log_peaks, result, out=result)
 
@@ -212,14 +223,18 @@ class MomentSums:
     def add(self, residuals: Residuals, weights: Array) -> None:
         """Add a block under (k, n) weights."""
         values, cells = residuals.values, residuals.cells
-        weighted = values * weights[:, None, :]
         self.first += (values @ weights[:, :, None])[:, :, 0]
         if self.normals.independent:
             self.counts += weights.sum(axis=1, keepdims=True) if cells.observed is None else weights @ cells.observed.T
-            self.second += np.vecdot(weighted, values)
+            self.second += (np.square(values) @ weights[:, :, None])[:, :, 0]
             return
         self.counts += weights.sum(axis=1, keepdims=True)
-        self.second += weighted @ values.mT
+        if values.shape[1] < _MANY_COLUMNS:
+            self.second += (values * weights[:, None, :]) @ values.mT
+        else:
+            # NumPy computes only one triangle of a matrix times its own transpose.
+            rooted = values * np.sqrt(weights)[:, None, :]
+            self.second += rooted @ rooted.mT
         offsets = np.arange(0, self.second.size, self.second[0].size)[:, None]
         for gaps, covariances in zip(cells.gaps, residuals.gap_covariances, strict=True):
             spread = covariances * np.add.reduceat(weights.take(gaps.rows, axis=1), gaps.starts, axis=1)[:, None, None]
