@@ -22,7 +22,8 @@ class CountKernel(Kernel):
 
     def _bind(self) -> None:
         n, self.total = len(self.weights), self.weights.sum()
-        occurrences, self.kinds, contexts = [], [], []
+        occurrences, contexts = [], []
+        self.kinds: list[Array] = []
         sizes: list[int] = []
         for family, table in zip(self.families, self.tables, strict=True):
             rows, events = family._events(table)

@@ -74,9 +74,9 @@ class StudentKernel(ColumnsKernel):
         # Dividing by the total pull, not the count, has the same fixed point and gets there sooner.
         scatter = (second / pull - shift**2) * (counts + 1 / dfs)
         variances = np.maximum(corrected_spread(scatter, counts, 1.0), self.floor**2)
-        # EM crawls in df, so it takes a step of Fisher scoring in 1 / df.
+        # EM crawls in df, so it takes a step of Fisher scoring in 1 / df, shortened because the scale moves too.
         score = digamma((dfs + 1) / 2) - digamma(dfs / 2) + 1 - (log_stretch + pull * (dfs + 1) / dfs) / counts
-        step = score / (2 * dfs * _df_information(dfs)) * counts / (counts + 2)
+        step = 0.6 * score / (2 * dfs * _df_information(dfs)) * counts / (counts + 2)
         tails = np.clip((1 - step) / dfs, 0.3 / dfs, 3 / dfs).clip(self.lightest, self.heaviest)
         return np.concatenate([locations + shift, 0.5 * np.log(variances), tails], axis=1)
 

@@ -55,9 +55,14 @@ class FamilyEM:
         """Return the same problem on some of the rows."""
         return FamilyEM(self.templates, self.kinds, self.table[rows], weights)
 
-    def run(self, starts: Array, tol: float, max_iter: int) -> EMRuns:
-        """Iterate each start."""
-        return run_em(self._step, starts, tol=tol, max_iter=max_iter)
+    def run(self, starts: Array, tol: float, max_iter: int, pace: float = 1.0) -> EMRuns:
+        """Iterate each start; a ``pace`` below 1 takes only that share of each step, and no jumps."""
+
+        def damped(states: Array, runs: Array) -> tuple[Array, Array]:
+            objective, following = self._step(states, runs)
+            return objective, states + pace * (following - states)
+
+        return run_em(damped if pace < 1 else self._step, starts, tol=tol, max_iter=max_iter, accelerate=pace == 1)
 
     def start_from(self, memberships: Array) -> Array:
         """Return the states fitted to (b, k, n) memberships."""

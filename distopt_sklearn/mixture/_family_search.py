@@ -14,6 +14,7 @@ _GROWTH = 8  # from one sample to the next
 _SCREENING_ITERATIONS = 4
 _STARTS_BUDGET = 6e6
 _FINALISTS = 4
+_LAP = 50  # iterations between checks for oscillation
 _SEARCH_TOL = 1e-5
 _SAME = 0.05  # nats between two runs that found one optimum
 
@@ -57,12 +58,23 @@ class FamilySearch:
                 if len(states) > 1 or stage is not self.stages[-1]:
                     runs = stage.run(states, _SEARCH_TOL, min(self.max_iter, 30))
                     states = self._contenders(stage, runs.states, runs.objective)
-            runs = stage.run(states, self.tol, self.max_iter)
-            best = int(np.argmax(runs.objective))
-            if not np.isfinite(runs.objective[best]):
+            return self._finish(states)
+
+    def _finish(self, state: Array) -> Fit:
+        """Run one state, of shape (1, p), to convergence on all rows."""
+        stage, history, pace = self.stages[-1], np.empty(0), 1.0
+        tol = self.tol
+        while True:
+            runs = stage.run(state, tol, min(self.max_iter - len(history), _LAP), pace)
+            state, history = runs.states, np.append(history, runs.history(0))
+            if not np.isfinite(runs.objective[0]):
                 raise ValueError("No start gave a finite fit. Check that each family's log_density is never NaN.")
-            density = _density(stage, runs.states[best])
-        return Fit(density, runs.converged[best], runs.history(best), -runs.objective[best])
+            if runs.converged[0] or len(history) >= self.max_iter:
+                return Fit(_density(stage, state[0]), runs.converged[0], history, -runs.objective[0])
+            # A component on the edge of having too few rows can widen and narrow for ever; shorter steps settle it.
+            changes = np.diff(runs.history(0))
+            if changes.min() < -_SEARCH_TOL and changes.max() > _SEARCH_TOL:
+                pace, tol = pace / 3, 10 * tol
 
     def _explore(self, count: int, rng: np.random.Generator) -> Array:
         """Return the states worth taking further, from the first stage."""

@@ -43,7 +43,7 @@ class FamilyMixture(BaseMixture):
         The number of starts; "auto" is 12 to 48, more for small data and many components.
     tol : float, default=1e-7
         Stop when the objective per row has less than this left to gain.
-    max_iter : int, default=500
+    max_iter : int, default=1000
         The most iterations of a run. Each is up to three EM steps.
     n_jobs : int, optional
         The number of workers, which share the starts 48 at a time. It never changes the result.
@@ -82,7 +82,7 @@ class FamilyMixture(BaseMixture):
         init: str = "auto",
         n_init: int | str = "auto",
         tol: float = 1e-7,
-        max_iter: int = 500,
+        max_iter: int = 1000,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: int = 0,
