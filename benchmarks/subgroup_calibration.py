@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from distopt_sklearn._core.subgroups import calibration
-from distopt_sklearn._core.subgroups.comparison import MAX_POINTS, SHORT_COLUMN, class_likelihoods, log_bayes_factor
+from distopt_sklearn._core.subgroups.comparison import SHORT_COLUMN, class_likelihoods, is_piled, log_bayes_factor
 from distopt_sklearn._core.subgroups.evidence import MIN_ROWS, screen_out
-from distopt_sklearn._core.subgroups.tally import Tally
+from distopt_sklearn._core.subgroups.tally import MAX_POINTS, Tally
 from distopt_sklearn._core.subgroups.valley import BOUND_POWER, deepest_valleys
 
 from .subgroup_shapes import CALIBRATED, SPIKE_ON_A_SLAB
@@ -25,7 +25,12 @@ SIZES = np.array({sizes})
 # By size and level: the largest upper quantile of the log Bayes factor over the one-group shapes.
 THRESHOLDS = np.array(
     [
-{rows}
+        [  # columns without a pile at a limit
+{rows[0]}
+        ],
+        [  # columns with one
+{rows[1]}
+        ],
     ]
 )
 VALLEY_FACTOR = {factor:.3f}
@@ -37,9 +42,17 @@ def simulate(statistic, draw, n, rng):
     return np.concatenate([statistic(measured) for measured in batches])
 
 
+def statistic_and_piled(measured):
+    return np.column_stack([log_bayes_factor(class_likelihoods(measured)), is_piled(measured)])
+
+
 def thresholds(n, rng):
-    draws = (simulate(lambda m: log_bayes_factor(class_likelihoods(m)), draw, n, rng) for draw in CALIBRATED.values())
-    return np.max([np.quantile(statistics, 1 - np.array(LEVELS)) for statistics in draws], axis=0)
+    """Return the thresholds for columns without a pile and with one, from the shapes that often give each."""
+    draws = [simulate(statistic_and_piled, draw, n, rng).T for draw in CALIBRATED.values()]
+    kinds = (
+        [statistics[piled == kind] for statistics, piled in draws if np.mean(piled == kind) > 0.25] for kind in (0, 1)
+    )
+    return [np.max([np.quantile(part, 1 - np.array(LEVELS)) for part in parts], axis=0) for parts in kinds]
 
 
 def valley_factor(n, rng):
@@ -51,7 +64,8 @@ def valley_factor(n, rng):
 
 def main():
     rng = np.random.default_rng(0)
-    rows = "\n".join(f"        {thresholds(n, rng).round(2).tolist()}," for n in SIZES)
+    tables = np.round([thresholds(n, rng) for n in SIZES], 2).transpose(1, 0, 2).tolist()
+    rows = ["\n".join(f"            {row}," for row in table) for table in tables]
     factor = max(valley_factor(n, rng) for n in (20, 50, 100, 400, 1500))
     Path(calibration.__file__).write_text(TEMPLATE.format(levels=LEVELS, sizes=SIZES, rows=rows, factor=factor))
 

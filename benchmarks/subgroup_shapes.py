@@ -31,6 +31,12 @@ def _two(weight, distance, width=1.0):
     )
 
 
+def _two_digits(rng, size):
+    x = rng.lognormal(2, 1, size)
+    step = 10 ** np.floor(np.log10(x) - 1)
+    return (x / step).round() * step
+
+
 CALIBRATED = {
     "normal": lambda rng, size: rng.normal(size=size),
     "t(3)": lambda rng, size: rng.standard_t(3, size),
@@ -50,9 +56,11 @@ CALIBRATED = {
     "normal, rounded to 2/3 sd": lambda rng, size: rng.normal(0, 1.5, size).round(),
     "negative binomial": lambda rng, size: rng.negative_binomial(2, 0.2, size),
     "normal, 16% at a floor": lambda rng, size: np.maximum(rng.normal(1, 1, size), 0),
+    "normal, 31% at a floor": lambda rng, size: np.maximum(rng.normal(0.5, 1, size), 0),
     "normal, 50% at a floor": lambda rng, size: np.maximum(rng.normal(size=size), 0),
     "uniform, 20% at a floor": lambda rng, size: np.maximum(rng.random(size), 0.2),
     "log-normal, 8% at a ceiling": lambda rng, size: np.minimum(rng.lognormal(0, 1, size), 4),
+    "log-normal, 31% at a ceiling": lambda rng, size: np.minimum(rng.lognormal(0, 0.8, size), 1.5),
     "normal, 3% strays": lambda rng, size: _replaced(rng.normal(size=size), 0.03, rng.uniform(4, 30, size)),
     "gamma(4), 8% coded -999": lambda rng, size: _replaced(rng.gamma(4, size=size), 0.08, -999),
 }
@@ -68,6 +76,7 @@ HELD_OUT = {
     "floor and ceiling": lambda rng, size: np.clip(rng.normal(size=size), -1, 1.2),
     "half the limit substituted": _half_limit,
     "40% rounded to tens": _heaped,
+    "two significant digits": _two_digits,
     "whole inches in whole cm": lambda rng, size: (2.54 * rng.normal(67, 4, size).round()).round(),
     "15% imputed with the mean": lambda rng, size: _replaced(rng.lognormal(size=size), 0.15, 1.65),
     "2% typed ten times too large": _typos,

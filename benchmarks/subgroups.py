@@ -9,8 +9,8 @@ from distopt_sklearn import SubgroupScreen
 
 from .subgroup_shapes import CALIBRATED, GROUPED, HELD_OUT, SPIKE_ON_A_SLAB
 
-ONE_GROUP = CALIBRATED | SPIKE_ON_A_SLAB | {f"{name} (held out)": draw for name, draw in HELD_OUT.items()}
-LEAST_FAVOURABLE = ("normal", "uniform", "uniform plus noise", "triangular", "log-normal(2)", "spike on a slab")
+ONE_GROUP = CALIBRATED | {f"{name} (held out)": draw for name, draw in HELD_OUT.items()}
+LEAST_FAVOURABLE = ("normal", "uniform", "uniform plus noise", "triangular", "log-normal(2)")
 MIXED_TABLE = ("normal", "t(3)", "gamma(4)", "log-normal(0.5)", "beta(2, 2)", "normal, 16% at a floor")
 
 
@@ -37,7 +37,7 @@ def print_rejections(title, shapes, counts, rng):
 
 def level(rng):
     counts = {20: 2000, 50: 2000, 100: 2000, 300: 1000, 2000: 500, 20_000: 500}
-    print_rejections("One group: % with p <= 0.05", ONE_GROUP, counts, rng)
+    print_rejections("One group: % with p <= 0.05", ONE_GROUP | SPIKE_ON_A_SLAB, counts, rng)
 
 
 def million(rng):

@@ -57,7 +57,7 @@ class SubgroupTestResult(Report):
             return [f"{heading}: not tested ({self.reason})"]
         heading += ": p < 1e-16" if self.pvalue < 1e-16 else f": p = {self.pvalue:.2g}"
         if self.pvalue > 0.05:
-            return [heading, "One group explains the data at the 5% level."]
+            return [heading, "No evidence of more than one group at the 5% level."]
         cutoff, *means = format_on_scale([self.cutoff, *self.means], min(self.stds))
         return [
             heading,

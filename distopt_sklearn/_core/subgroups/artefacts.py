@@ -4,22 +4,58 @@ import numpy as np
 
 from ..arrays import Array
 from ..sample import collapse
-from .tally import Tally
+from .tally import AROUND, Measured, Tally
 
+_LARGEST = 1e150  # keeps a code such as the largest float from overflowing
 _COARSENINGS = 3
 _LEAST_HEAPS = 4
-_AROUND = np.arange(-2, 3)[:, None]
+_LEAST_RIPPLES = 4  # two real groups make three turns
 
 
 def without_artefacts(tally: Tally) -> Tally:
     """Return the tally with codes dropped, preferred digits rounded away and lone spikes levelled."""
+    tally = _with_one_spelling(tally)
     suspects = np.concatenate(_codes_and_spikes(tally))
     if not len(suspects):
         return tally
     columns = [tally.column(index) for index in range(len(tally.n))]
-    for index in np.unique(tally.bounds.searchsorted(suspects, side="right") - 1):
+    for index in np.unique(tally.column_of(suspects)):
         columns[index] = _cleaned(*columns[index])
     return Tally.of_columns(columns)
+
+
+def rippled(measured: Measured) -> Array:
+    """Return which columns rise and fall from one value to the next, as after rounding twice (inches to cm)."""
+    tally = measured.tally
+    common = np.flatnonzero(tally.counts >= 10)
+    column = tally.column_of(common)
+    inner = (common > measured.first[column]) & (common < measured.last[column])
+    near = common[inner] + AROUND[1:4]
+    widths = np.add(*measured.reach(near.ravel())).reshape(near.shape)
+    before, middle, after = np.sqrt(tally.counts[near] / widths * widths[1])
+    turns = np.maximum(middle - np.maximum(before, after), np.minimum(before, after) - middle) > 1
+    return np.bincount(column[inner][turns], minlength=len(tally.n)) >= _LEAST_RIPPLES
+
+
+def _with_one_spelling(tally: Tally) -> Tally:
+    """Merge values that differ by floating-point error alone, as 0.3 and 0.1 + 0.2 do."""
+    values, column_ends = np.clip(tally.values, -_LARGEST, _LARGEST), tally.bounds[1:-1] - 1
+    first, last = tally.bounds[:-1], tally.bounds[1:] - 1
+    trim = (last - first) // 10
+    span = values[last - trim] - values[first + trim]
+    gaps = np.diff(values)
+    gaps[column_ends] = np.inf
+    blur = span * np.minimum(1e-5, 1e-3 / tally.n_distinct)
+    close = np.flatnonzero(gaps <= np.repeat(blur, tally.n_distinct)[:-1])
+    # Blur shows all over a column, whereas one run of close values is a narrow group.
+    runs = np.bincount(tally.column_of(close[np.diff(close, prepend=-2) > 1]), minlength=len(span))
+    blurred = runs >= np.maximum(3, tally.n_distinct / 50)
+    column = tally.column_of(close)
+    close = close[blurred[column] | (gaps[close] <= 1e-30 * span[column])]
+    if not len(close):
+        return Tally(values, tally.counts, tally.bounds)
+    kept = np.delete(np.arange(len(values)), close + 1)
+    return Tally(values[kept], np.add.reduceat(tally.counts, kept), kept.searchsorted(tally.bounds))
 
 
 def _cleaned(values: Array, counts: Array) -> tuple[Array, Array]:
@@ -41,12 +77,12 @@ def _cleaned(values: Array, counts: Array) -> tuple[Array, Array]:
 def _codes_and_spikes(tally: Tally) -> tuple[Array, Array]:
     """Return the positions of repeated values far from all others, and of those that tower over close neighbours."""
     tied = np.flatnonzero(tally.counts >= 2)
-    column = tally.bounds.searchsorted(tied, side="right") - 1
+    column = tally.column_of(tied)
     first, last = tally.bounds[column], tally.bounds[column + 1] - 1
     size = last - first
     trim = np.maximum(size // 10, np.clip((size - 1) // 2, 0, 2))
     span = tally.values[last - trim] - tally.values[first + trim]
-    near = np.clip(tied + _AROUND, first, last)
+    near = np.clip(tied + AROUND, first, last)
     counts = tally.counts[near]
     below, above = np.diff(tally.values[near[1:4]], axis=0)
     room = np.minimum(np.where(tied == first, np.inf, below), np.where(tied == last, np.inf, above))

@@ -11,9 +11,8 @@ from scipy.special import ndtri
 from ..arrays import Array, blocks
 from ..background import Background
 from .shapes import LEVELS, PER_CLASS, even_points, interpolate_rows, mixture_shapes, one_group_shapes
-from .tally import Measured, even_ranks
+from .tally import Measured
 
-MAX_POINTS = 300  # a longer column is compared through this many quantiles, the most that the catalogue resolves
 LEAST_GROUP = 4.0
 SHORT_COLUMN = 60
 
@@ -32,10 +31,8 @@ def n_one_group_classes() -> int:
 
 def class_likelihoods(measured: Measured) -> Array:
     """Return the (b, classes) likelihoods, one-group classes first, each column's on a scale of its own."""
-    ranks, used = even_ranks(measured.n, MAX_POINTS)
-    points = measured.at(ranks)
-    shares = measured.piles / measured.tally.n[:, None]
-    pile_levels = ((_PILE_SHARES[1:] + _PILE_SHARES[:-1]) / 2).searchsorted(shares)
+    points, used = measured.outline
+    pile_levels = _pile_levels(measured)
     limits = measured.at(measured.n[:, None] * [0, 1])
     centre, scale = _anchored(*centre_and_scale(points, used), limits, pile_levels > 0)
     bins = _EDGES.searchsorted((points - centre) / scale) + (len(_EDGES) + 1) * np.arange(len(points))[:, None]
@@ -54,6 +51,15 @@ def class_likelihoods(measured: Measured) -> Array:
             result[alike[block]] = likelihoods.reshape(len(likelihoods), PER_CLASS, -1).sum(axis=1)
     result[:, n_one_group_classes() :] *= smallest * measured.tally.n[:, None] >= LEAST_GROUP
     return result
+
+
+def is_piled(measured: Measured) -> Array:
+    """Return which columns are compared with shapes that are cut off at a limit."""
+    return _pile_levels(measured).any(axis=1)
+
+
+def _pile_levels(measured: Measured) -> Array:
+    return ((_PILE_SHARES[1:] + _PILE_SHARES[:-1]) / 2).searchsorted(measured.piles / measured.tally.n[:, None])
 
 
 def log_bayes_factor(likelihoods: Array) -> Array:
@@ -94,6 +100,8 @@ def _templates(floor: int, ceiling: int, short: bool) -> Array:
     points = interpolate_rows(start + length * np.r_[0, (np.arange(100) + 0.5) / 100, 1], LEVELS, shapes)
     centre, scale = centre_and_scale(points[:, 1:-1], np.ones_like(points[:, 1:-1], dtype=bool))
 
+    masked = piles.any() & ~_shows_valley(points[:, 1:-1], scale, piles / length)
+
     # A column's own centre and scale are uncertain, so each one-group shape is tried in several placements.
     n_one = n_one_group_classes()
     shape = np.concatenate([np.repeat(np.arange(n_one), PER_CLASS), np.arange(n_one, len(shapes))])
@@ -103,10 +111,18 @@ def _templates(floor: int, ceiling: int, short: bool) -> Array:
     centre, scale = _anchored(centre, scale, points[:, [0, -1]][shape], piles[None] > 0)
 
     shares = np.diff(np.clip(interpolate_rows(centre + scale * _EDGES, shapes[shape], LEVELS), start, start + length))
-    # A mixture whose small group lies off the grid would pass for one group.
+    # A mixture would pass for one group if its small group lay off the grid, or its valley inside a pile.
     hidden = length - shares.sum(axis=1) > np.repeat(np.r_[np.ones(n_one), mixture_shapes()[1] / 3], PER_CLASS)
+    hidden |= masked[shape] & (shape >= n_one)
     shares = shares / length + 0.002 * 40 ** (strays**3) * np.diff(Background(0.0, 4.0).cdf(_EDGES))
     logs = np.log(shares / shares.sum(axis=1, keepdims=True))
     logs[hidden] = _FAINTEST
     logs = logs.reshape(-1, PER_CLASS, len(_EDGES) - 1)
     return np.ascontiguousarray(logs.T, dtype=np.float32).reshape(len(_EDGES) - 1, -1)
+
+
+def _shows_valley(points: Array, scale: Array, piles: Array) -> Array:
+    """Return which rows of even quantiles have a valley, if each pile is spread over two units of ``scale``."""
+    density = np.hstack([piles[0] / (2 * scale), 1 / (points.shape[1] * np.diff(points)), piles[1] / (2 * scale)])
+    left, right = np.maximum.accumulate(density, axis=1), np.maximum.accumulate(density[:, ::-1], axis=1)[:, ::-1]
+    return (np.minimum(left, right) > 1.1 * density).any(axis=1)

@@ -25,7 +25,8 @@ def adjust_pvalues(pvalues: Array, statistics: Array, likelihoods: Array) -> Arr
         [_chance_of_one_group(likelihoods[b], columns_per_class) for b in blocks(len(order), 256)]
     )
     ranked = np.sort(one_group)
-    rates = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
+    # One more false hit is always allowed for, so that the learned rate never rests on a handful of columns.
+    rates = np.minimum.accumulate(((1 + np.cumsum(ranked)) / np.arange(1, len(ranked) + 1))[::-1])[::-1]
     learned = rates[ranked.searchsorted(one_group, side="right") - 1]
     return np.minimum(false_discovery_control(pvalues), np.maximum(learned, pvalues))
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from .artefacts import without_artefacts
 from .calibration import LEVELS, SIZES, THRESHOLDS, VALLEY_FACTOR
-from .comparison import class_likelihoods, log_bayes_factor
+from .comparison import class_likelihoods, is_piled, log_bayes_factor
 from .split import FIELDS, split_in_two
 from .tally import Measured, Tally
 from .valley import BOUND_POWER, deepest_valleys
@@ -43,7 +43,7 @@ def weigh_columns(tally: Tally) -> Evidence:
     valley_pvalue = np.minimum(VALLEY_FACTOR * bound**BOUND_POWER, 1.0)
     trust = np.interp(np.log(measured.tally.n), np.log(_HANDOVER), [1.0, 0.0])
     # The two are at their most liberal on different shapes, so neither pays a full Bonferroni share.
-    pvalue = np.minimum(_shape_pvalues(statistic, measured.tally.n) ** trust, (1 + trust) * valley_pvalue)
+    pvalue = np.minimum(_shape_pvalues(statistic, measured) ** trust, (1 + trust) * valley_pvalue)
     found = split_in_two(measured, np.where(valley_pvalue < _CLEAR_VALLEY, share_below, np.nan))
     found |= {"pvalue": np.clip(pvalue, 1e-300, 1.0), "statistic": statistic, "valley_pvalue": valley_pvalue}
     for name, column in found.items():
@@ -65,9 +65,11 @@ def screen_out(tally: Tally) -> tuple[Array, Measured | None]:
     return reason, Measured.of(tally.select(enough)) if enough.any() else None
 
 
-def _shape_pvalues(statistic: Array, n: Array) -> Array:
+def _shape_pvalues(statistic: Array, measured: Measured) -> Array:
     """Return the chance of so large a statistic under the least favourable one-group shape."""
-    thresholds = np.column_stack([np.interp(np.log(n), np.log(SIZES), by_size) for by_size in THRESHOLDS.T])
+    log_n = np.log(np.rint(measured.tally.n))
+    plain, piled = ([np.interp(log_n, np.log(SIZES), by_size) for by_size in table.T] for table in THRESHOLDS)
+    thresholds = np.where(is_piled(measured), piled, plain).T
     passed = np.clip((statistic[:, None] - thresholds[:, :-1]) / np.diff(thresholds), 0.0, 1.0)
     tail = _TAIL_SLOPE * np.maximum(statistic - thresholds[:, -1], 0.0)
     return np.exp(np.log(LEVELS[0]) + passed @ np.diff(np.log(LEVELS)) - tail)

@@ -84,7 +84,7 @@ def one_group_shapes() -> Array:
 @cache
 def mixture_shapes() -> tuple[Array, Array]:
     """Return the (classes * PER_CLASS, levels) quantiles of the mixtures, and each class's smallest group weight."""
-    mixtures = _two_groups(), _groups_in_a_row(3, 24), _groups_in_a_row(4, 12), _groups_in_a_row(5, 8), _logs(16)
+    mixtures = _two_groups(), _groups_in_a_row(3, 24), _groups_in_a_row(4, 12), _groups_in_a_row(5, 8), _logs(10)
     *plain, logs = (_mixture_quantiles(*mixture) for mixture in mixtures)
     quantiles = np.concatenate([*plain, np.exp(logs)])
     smallest = np.concatenate([weights.min(axis=0) for weights, _, _ in mixtures]).reshape(-1, PER_CLASS).mean(axis=1)

@@ -6,8 +6,8 @@ from ..arrays import Array
 from ..background import Background
 from ..em import run_em
 from ..gaussian import crossings, log_normal
-from .comparison import MAX_POINTS, centre_and_scale
-from .tally import Measured, even_ranks
+from .comparison import centre_and_scale
+from .tally import MAX_POINTS, Measured, even_ranks
 
 FIELDS = ("cutoff", "separation", "weight_low", "weight_high", "mean_low", "mean_high", "std_low", "std_high")
 

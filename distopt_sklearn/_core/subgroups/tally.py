@@ -8,6 +8,9 @@ import numpy as np
 
 from ..arrays import Array
 
+MAX_POINTS = 300  # about the most rows whose shape the catalogue is fine enough to follow
+AROUND = np.arange(-2, 3)[:, None]
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -40,6 +43,9 @@ class Tally:
     def column(self, index: int) -> tuple[Array, Array]:
         within = slice(self.bounds[index], self.bounds[index + 1])
         return self.values[within], self.counts[within]
+
+    def column_of(self, index: Array) -> Array:
+        return self.bounds.searchsorted(index, side="right") - 1
 
     def select(self, kept: Array) -> "Tally":
         """Return the columns where ``kept`` (b,) is true."""
@@ -98,16 +104,45 @@ class Measured:
 
         Tied rows are spread evenly over the stretch of the scale that rounds to their value.
         """
-        values, rows = self.tally.values, self.tally.cumulative
-        first, last = self.first[columns, None], self.last[columns, None]
+        index, share = self._locate(ranks, columns)
+        result = self.tally.values[index]
+        spread = (share != 0.5) | (self.tally.counts[index] >= 2)
+        index, share = index[spread], share[spread]
+        below, above = self.reach(index)
+        # An untied value is the middle of its row; tied rows fill the stretch evenly.
+        untied = (2 * share - 1) * np.where(share < 0.5, below, above)
+        result[spread] += np.where(self.tally.counts[index] >= 2, share * (below + above) - below, untied)
+        return result
+
+    def rounding_at(self, ranks: Array, columns: Array) -> Array:
+        """Return the step of the grid at (b, m) ranks, or 0 where the value is not tied."""
+        index = self._locate(ranks, columns)[0].ravel()
+        return (np.add(*self.reach(index)) * (self.tally.counts[index] >= 3)).reshape(ranks.shape)
+
+    def reach(self, index: Array) -> tuple[Array, Array]:
+        """Return how far below and above each of the values at ``index`` (m,) the scale rounds to it."""
+        column = self.tally.column_of(index)
+        near = np.clip(index + AROUND, self.first[column], self.last[column])
+        further_below, below, above, further_above = np.diff(self.tally.values[near], axis=0)
+        below, above = np.where(below > 0, below, above), np.where(above > 0, above, below)
+        # A value is not spread across a lone wide gap; a run of them is a coarser stretch of the grid.
+        return (
+            np.minimum(below / 2, np.maximum(above, further_below)),
+            np.minimum(above / 2, np.maximum(below, further_above)),
+        )
+
+    def _locate(self, ranks: Array, columns: Array | slice) -> tuple[Array, Array]:
+        """Return the position of the value at each rank, and the share of its rows that lie below the rank."""
+        rows, first, last = self.tally.cumulative, self.first[columns, None], self.last[columns, None]
         ranks = ranks + rows[first]
         index = np.clip(rows.searchsorted(ranks, side="right") - 1, first, last)
-        offset = np.clip((ranks - rows[index]) / self.tally.counts[index] - 0.5, -0.5, 0.5)
-        centre = values[index]
-        below, above = centre - values[np.maximum(index - 1, first)], values[np.minimum(index + 1, last)] - centre
-        below, above = np.where(index == first, above, below), np.where(index == last, below, above)
-        # A value beside a wide gap must not be spread across it.
-        return centre + offset * np.minimum(np.where(offset < 0, below, above), 2 * np.minimum(below, above))
+        return index, np.clip((ranks - rows[index]) / self.tally.counts[index], 0.0, 1.0)
+
+    @cached_property
+    def outline(self) -> tuple[Array, Array]:
+        """The (b, m) quantiles that stand for each column, and which are in use. A short column's are its values."""
+        ranks, used = even_ranks(self.n, MAX_POINTS)
+        return self.at(ranks), used
 
 
 def even_ranks(n: Array, most: int) -> tuple[Array, Array]:

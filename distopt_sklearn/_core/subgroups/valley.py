@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..arrays import Array, blocks
+from .artefacts import rippled
 from .comparison import LEAST_GROUP
 from .tally import Measured
 
@@ -21,49 +22,76 @@ _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _LEAST_SHARE = 0.005
 # Strays are few and thinly spread, so a peak with a small share of the rows must have some height.
 _STRAY_SHARE, _STRAY_HEIGHT = 0.08, 0.007
+# Values that were rounded twice, as from inches to centimetres, lie off their true places by about this many steps.
+_STEP_DOUBT = 0.2
 _PAIRS_IN_CACHE = 2**17
 
 
 def deepest_valleys(measured: Measured) -> tuple[Array, Array]:
-    """Return each column's Bonferroni bound, which may exceed 1, and the share of its rows that lie below the valley."""
+    """Return each column's Bonferroni bound, which may exceed 1, and the share of its rows below the valley."""
     bound, share_below = np.empty((2, len(measured.n)))
     most_cells = np.minimum(measured.n - 1, np.maximum(2.1 * np.sqrt(measured.n), 20))
-    levels = np.maximum(_CELLS.searchsorted(most_cells, side="right") - 1, 0)
-    for level in np.unique(levels):
-        columns = np.flatnonzero(levels == level)
-        ranks, positions = _knots(measured, columns, _CELLS[level])
-        starts, ends, log_weights = _stretches(_CELLS[level] + 2)
-        rows, lengths = (knots[:, ends] - knots[:, starts] for knots in (ranks, positions))
-        n = measured.tally.n[columns, None]
-        may_peak = (rows >= np.maximum(LEAST_GROUP, _LEAST_SHARE * n)) & (
-            (rows >= _STRAY_SHARE * n) | (rows >= _STRAY_HEIGHT * measured.n[columns, None] / 2 * lengths)
-        )
-        # An absent pile, or two knots on one row, makes an empty stretch.
-        precision = np.float64 if level == len(_CELLS) - 1 else np.float32
-        lengths = np.where(rows > 0, np.clip(lengths, 1e-12, 1e12), 1e-12).astype(precision)
-        rows = np.maximum(rows, 1e-6).astype(precision)
-        for block in blocks(len(columns), max(_PAIRS_IN_CACHE // len(starts) ** 2, 1)):
-            bound[columns[block]], best = _scan(rows[block], lengths[block], may_peak[block], _CELLS[level] + 2)
-            middle = np.take_along_axis(ranks[block], np.column_stack([starts[best], ends[best]]), axis=1).mean(axis=1)
-            share_below[columns[block]] = (middle + 0.5) / n[block, 0]
+    n_cells = _CELLS[np.maximum(_CELLS.searchsorted(most_cells + 1e-6) - 1, 0)]
+    step_doubt = _STEP_DOUBT * rippled(measured)
+    for size in np.unique(n_cells).tolist():
+        columns = np.flatnonzero(n_cells == size)
+        bound[columns], share_below[columns] = _deepest_among(measured, columns, size, step_doubt[columns])
     return bound, share_below
 
 
-def _knots(measured: Measured, columns: Array, n_cells: int) -> tuple[Array, Array]:
-    """Return the ranks that bound the cells, closer in the tails, and their positions in interquartile ranges."""
+def _deepest_among(measured: Measured, columns: Array, n_cells: int, step_doubt: Array) -> tuple[Array, Array]:
+    ranks, positions, steps = _knots(measured, columns, n_cells)
+    starts, ends, _ = _stretches(n_cells + 2)
+    rows, lengths = (knots[:, ends] - knots[:, starts] for knots in (ranks, positions))
+    doubt = step_doubt[:, None] * (steps[:, starts] + steps[:, ends])
+    n = measured.tally.n[columns, None]
+    tall = rows >= _STRAY_HEIGHT * measured.n[columns, None] / 2 * lengths
+    may_peak = (rows >= np.maximum(LEAST_GROUP, _LEAST_SHARE * n)) & (tall | (rows >= _STRAY_SHARE * n))
+    precision = np.float64 if n_cells == _CELLS[-1] else np.float32
+    # An absent pile, or two knots on one row, makes an empty stretch.
+    as_peak, as_valley = (np.clip((lengths + d) * (rows > 0), 1e-12, 1e12).astype(precision) for d in (doubt, -doubt))
+    rows = np.maximum(rows, 1e-6).astype(precision)
+    scans = [
+        _scan(rows[block], as_peak[block], as_valley[block], may_peak[block], n_cells + 2)
+        for block in blocks(len(columns), max(_PAIRS_IN_CACHE // len(starts) ** 2, 1))
+    ]
+    bound, best = (np.concatenate(parts) for parts in zip(*scans, strict=True))
+    middle = np.take_along_axis(ranks, np.column_stack([starts[best], ends[best]]), axis=1).mean(axis=1)
+    return bound, (middle + 0.5) / n[:, 0]
+
+
+def _knots(measured: Measured, columns: Array, n_cells: int) -> tuple[Array, Array, Array]:
+    """Return the ranks that bound the cells and piles, their positions, and the rounding step at each.
+
+    Cells are smaller in the tails. Positions are in interquartile ranges.
+    """
     n, piles = measured.n[columns, None], measured.piles[columns]
     even = np.linspace(0, 1, n_cells + 1)
-    ranks = np.rint((even - 0.75 * np.sin(2 * np.pi * even) / (2 * np.pi)) * (n - 1) + 1e-6)
+    ranks = np.rint((even - 0.75 * np.sin(2 * np.pi * even) / (2 * np.pi)) * (n - 1) + 1e-3)
+    _close_in_on_widest_gap(ranks, *(part[columns] for part in measured.outline), n)
     low, lower, upper, high = measured.at(n * [0.025, 0.25, 0.75, 0.975], columns).T[..., None]
     unit = np.maximum(upper - lower, np.spacing(np.abs(upper)))
     positions = (measured.at(ranks + 0.5, columns) - lower) / unit
+    steps = measured.rounding_at(ranks + 0.5, columns) / unit
     # A pile is the tail beyond a limit, given room enough that a heavy tail makes no peak.
     reach = 2 * (high - low) / unit * measured.tally.n[columns, None] / n
     ranks += piles[:, :1]
     return (
         np.hstack([np.zeros_like(n), ranks, ranks[:, -1:] + piles[:, 1:]]),
         np.hstack([positions[:, :1] - reach, positions, positions[:, -1:] + reach]),
+        np.pad(steps, [(0, 0), (1, 1)]),
     )
+
+
+def _close_in_on_widest_gap(ranks: Array, points: Array, used: Array, n: Array) -> None:
+    """Shrink the cell that holds a short column's widest inner gap to that gap, so that a small group stays whole."""
+    below, size = np.arange(1, points.shape[1]), used.sum(axis=1, keepdims=True)
+    # Ties in width, as on a grid, go to the first whatever the rounding error.
+    gaps = np.diff(points) * (np.minimum(below, size - below) > LEAST_GROUP) * (1 - 1e-4 * below)
+    gap = gaps.argmax(axis=1)
+    short = np.flatnonzero((size == np.rint(n))[:, 0] & (gaps.max(axis=1) > 0))
+    cell = (ranks[short] <= gap[short, None]).sum(axis=1) - 1
+    ranks[short, cell], ranks[short, cell + 1] = gap[short], gap[short] + 1
 
 
 @cache
@@ -86,17 +114,16 @@ def _peak_weights(n_cells: int) -> Array:
     return np.where([before, before.T], log_weights[:, None], -np.inf).astype(np.float32)
 
 
-def _scan(rows: Array, lengths: Array, may_peak: Array, n_cells: int) -> tuple[Array, Array]:
-    """Return the bound and the number of the best valley, for (b, stretches) rows and lengths."""
+def _scan(rows: Array, as_peak: Array, as_valley: Array, may_peak: Array, n_cells: int) -> tuple[Array, Array]:
+    """Return the bound and the number of the best valley, for (b, stretches) rows, and lengths in either role."""
     log_weights = _stretches(n_cells)[2]
-    log_density = np.log(rows / lengths)
-    own = rows * log_density
-    pooled_rows, gain = rows[:, :, None] + rows[:, None], lengths[:, :, None] + lengths[:, None]
+    peak_density, valley_density = np.log(rows / as_peak), np.log(rows / as_valley)
+    pooled_rows, gain = rows[:, :, None] + rows[:, None], as_peak[:, :, None] + as_valley[:, None]
     np.log(np.divide(pooled_rows, gain, out=gain), out=gain)
     gain *= pooled_rows
-    np.subtract(own[:, :, None], gain, out=gain)
-    gain += own[:, None]
-    gain *= np.where(may_peak, log_density, -np.inf)[:, :, None] > log_density[:, None]
+    np.subtract((rows * peak_density)[:, :, None], gain, out=gain)
+    gain += (rows * valley_density)[:, None]
+    gain *= np.where(may_peak, peak_density, -np.inf)[:, :, None] > valley_density[:, None]
 
     sides = _peak_weights(n_cells)
     left, right = (np.add(gain, side, out=pooled_rows).max(axis=1) for side in sides)
