@@ -115,7 +115,7 @@ class TableDensity(Density):
         normals, (k, d) = self._normals, self.means.shape
         expansion = self._expansion
         if expansion is None and normals.independent:
-            return normals.log_density(rows) + log_weights + 0.0 * rows.sum(axis=1)
+            return np.where(np.isnan(rows).any(axis=1), np.nan, normals.log_density(rows) + log_weights)
         result = np.empty((k, len(rows)))
         size = max(_CACHED_CELLS // (d * (k if expansion is None else 2)), 256)
         for block in blocks(len(rows), size):

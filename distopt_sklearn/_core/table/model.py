@@ -16,6 +16,7 @@ from .sweep import Sweep
 
 _AUTO_FLOOR = 1e-6  # of a column's variance
 _WIDE_FLOOR = 1e-2  # where the rows are too few to span the columns, and the floor is all that shapes the rest
+_GAPPED_FLOOR = 3e-3
 _SAFETY_FLOOR = 1e-13
 _BATCH_CELLS = 2**21
 
@@ -55,11 +56,22 @@ class Model:
     @cached_property
     def floor(self) -> Array:
         """The least variance of each column."""
-        least = (
-            _SAFETY_FLOOR if self.ridge is not None else _WIDE_FLOOR if self.wide else _AUTO_FLOOR
-        ) * self.table.narrowest**2
+        least = self._floor_share() * self.table.narrowest**2
         floor = np.maximum(least, (self.table.steps / self.table.scale) ** 2 / 12)
         return np.full(self.d, floor.mean()) if self.covariance_type == "spherical" else floor
+
+    def _floor_share(self) -> float:
+        if self.ridge is not None:
+            return _SAFETY_FLOOR
+        if self.wide:
+            return _WIDE_FLOOR
+        if self.table.gapped and not self.independent:
+            # A few complete rows always lie flat, and EM creeps towards their plane if the others cannot hold it back.
+            needed = self.fewest_rows * self.k if self.covariance_type == "full" else self.d + self.k
+            complete = self.table.support[~np.isnan(self.table.columns).any(axis=0)].sum()
+            if complete < 2 * needed and self.table.support.sum() < 10 * needed:
+                return _GAPPED_FLOOR
+        return _AUTO_FLOOR
 
     @property
     def fewest_rows(self) -> float:
