@@ -42,6 +42,7 @@ ONE_GROUP = {
     "percentages": (stats.beta(3, 1.5), lambda x: (100 * x).round()),
     "counts": (stats.poisson(3), same),
     "floored": (stats.norm(), lambda x: np.maximum(x, -0.3)),
+    "mostly zeros": (stats.nbinom(0.05, 0.02), same),
     "clipped": (stats.norm(), lambda x: np.clip(x, -0.5, 0.5)),
     "zero below a limit": (stats.lognorm(0.8), lambda x: x * (x > 0.6)),
     "coded": (stats.norm(50, 5), lambda x: with_rows(x, 0.15, -999)),
@@ -59,7 +60,7 @@ def test_one_group_is_rejected_no_more_often_than_the_level(shape, n):
     distribution, record = ONE_GROUP[shape]
     X = record(distribution.rvs((n, 300), random_state=n))
     pvalues = SubgroupScreen().fit(X).results_["pvalue"]
-    assert np.isfinite(pvalues).mean() > 0.9
+    assert np.isfinite(pvalues).mean() > (0.1 if shape == "mostly zeros" else 0.9)
     assert np.sum(pvalues <= 0.05) <= stats.binom.ppf(0.999, 300, 0.05)
 
 

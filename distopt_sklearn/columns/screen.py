@@ -81,9 +81,9 @@ class SubgroupScreen(SelectorMixin, BaseEstimator):
         table = {name: np.concatenate([part.table[name] for part in parts]) for name in parts[0].table}
 
         tested, adjusted = table["reason"] == "", np.full(values.shape[1], np.nan)
-        if tested.any():
-            likelihoods = np.concatenate([part.likelihoods for part in parts if part.likelihoods.size])
-            adjusted[tested] = adjust_pvalues(table["pvalue"][tested], table["statistic"][tested], likelihoods)
+        piled = np.concatenate([part.piled for part in parts])
+        likelihoods = np.concatenate([part.likelihoods for part in parts])
+        adjusted[tested] = adjust_pvalues(table["pvalue"][tested], table["statistic"][tested], piled, likelihoods)
         names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(len(tested))])
         self.results_ = {
             "feature": np.array(names, dtype=object),

@@ -106,5 +106,6 @@ def subgroup_test(x: Any, *, sample_weight: Any = None, random_state: Any = None
         raise ValueError(_REMEDIES[found["reason"]])
     if found["reason"]:
         found["pvalue"] = 1.0
-    pairs = {f"{name}s": (found.pop(f"{name}_low"), found.pop(f"{name}_high")) for name in ("weight", "mean", "std")}
-    return SubgroupTestResult(**found, **pairs)
+    for name in ("weight", "mean", "std"):
+        found[f"{name}s"] = found.pop(f"{name}_low"), found.pop(f"{name}_high")
+    return SubgroupTestResult(**found)

@@ -39,14 +39,16 @@ def rippled(measured: Measured) -> Array:
 
 def _with_one_spelling(tally: Tally) -> Tally:
     """Merge values that differ by floating-point error alone, as 0.3 and 0.1 + 0.2 do."""
-    values, column_ends = np.clip(tally.values, -_LARGEST, _LARGEST), tally.bounds[1:-1] - 1
-    first, last = tally.bounds[:-1], tally.bounds[1:] - 1
+    values, first, last = tally.values, tally.bounds[:-1], tally.bounds[1:] - 1
+    if (np.abs(values[[first, last]]) > _LARGEST).any():
+        values = np.clip(values, -_LARGEST, _LARGEST)
     trim = (last - first) // 10
     span = values[last - trim] - values[first + trim]
     gaps = np.diff(values)
-    gaps[column_ends] = np.inf
+    gaps[last[:-1]] = np.inf
     blur = span * np.minimum(1e-5, 1e-3 / tally.n_distinct)
-    close = np.flatnonzero(gaps <= np.repeat(blur, tally.n_distinct)[:-1])
+    close = np.flatnonzero(gaps <= blur.max(initial=0.0))
+    close = close[gaps[close] <= blur[tally.column_of(close)]]
     # Blur shows all over a column, whereas one run of close values is a narrow group.
     runs = np.bincount(tally.column_of(close[np.diff(close, prepend=-2) > 1]), minlength=len(span))
     blurred = runs >= np.maximum(3, tally.n_distinct / 50)

@@ -29,6 +29,10 @@ def n_one_group_classes() -> int:
     return len(one_group_shapes())
 
 
+def n_classes() -> int:
+    return n_one_group_classes() + len(mixture_shapes()[1])
+
+
 def class_likelihoods(measured: Measured) -> Array:
     """Return the (b, classes) likelihoods, one-group classes first, each column's on a scale of its own."""
     points, used = measured.outline
@@ -39,8 +43,7 @@ def class_likelihoods(measured: Measured) -> Array:
     counts = np.bincount(bins[used], minlength=len(points) * (len(_EDGES) + 1))
     counts = counts.reshape(len(points), -1)[:, 1:-1].astype(np.float32)
 
-    smallest = mixture_shapes()[1]
-    result = np.empty((len(points), n_one_group_classes() + len(smallest)), dtype=np.float32)
+    result = np.empty((len(points), n_classes()), dtype=np.float32)
     kinds = np.column_stack([pile_levels, np.rint(measured.tally.n) < SHORT_COLUMN])
     for kind in set(map(tuple, kinds.tolist())):
         templates, alike = _templates(*kind), np.flatnonzero((kinds == kind).all(axis=1))
@@ -49,13 +52,13 @@ def class_likelihoods(measured: Measured) -> Array:
             likelihoods -= likelihoods.max(axis=1, keepdims=True)
             np.exp(np.maximum(likelihoods, _FAINTEST, out=likelihoods), out=likelihoods)
             result[alike[block]] = likelihoods.reshape(len(likelihoods), PER_CLASS, -1).sum(axis=1)
-    result[:, n_one_group_classes() :] *= smallest * measured.tally.n[:, None] >= LEAST_GROUP
+    result[:, n_one_group_classes() :] *= mixture_shapes()[1] * measured.tally.n[:, None] >= LEAST_GROUP
     return result
 
 
 def is_piled(measured: Measured) -> Array:
     """Return which columns are compared with shapes that are cut off at a limit."""
-    return _pile_levels(measured).any(axis=1)
+    return _pile_levels(measured).sum(axis=1) > 0
 
 
 def _pile_levels(measured: Measured) -> Array:
@@ -72,7 +75,9 @@ def centre_and_scale(points: Array, used: Array) -> tuple[Array, Array]:
     """Return the (b, 1) winsorised mean and standard deviation of ascending (b, m) points, less far strays."""
     core = np.take_along_axis(points, (_CORE * used.sum(axis=1, keepdims=True)).astype(np.intp), axis=1)
     centre = core.mean(axis=1, keepdims=True)
-    scale = 1.7 * np.abs(core - centre).mean(axis=1, keepdims=True) + np.spacing(np.abs(centre))
+    scale = 1.7 * np.abs(core - centre).mean(axis=1, keepdims=True)
+    # A pile may fill the whole core.
+    scale = np.where(core[:, :1] < core[:, -1:], scale, np.ptp(points, axis=1, keepdims=True) / 6)
     z = (points - centre) / scale
     kept = used & (np.abs(z) < _EDGES[-1])
     z = np.clip(z, -2.5, 2.5) * kept

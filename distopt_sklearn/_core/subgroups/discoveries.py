@@ -9,15 +9,27 @@ from .comparison import n_one_group_classes
 
 _MAX_LEARNED = 3000
 _PRIOR_COLUMNS = 30.0  # imagined one-group columns, which keep a narrow table from learning much
+_CAUTION = 2.0  # multiplies the odds of one group, for true shapes that fall between the catalogue's
 _ITERATIONS = 15
 
 
-def adjust_pvalues(pvalues: Array, statistics: Array, likelihoods: Array) -> Array:
+def adjust_pvalues(pvalues: Array, statistics: Array, piled: Array, likelihoods: Array) -> Array:
     """Return the least false discovery rate at which each column is selected.
 
     A p-value allows for the worst one-group shape, which few columns have, so Benjamini-Hochberg alone spends little
     of the rate. The table shows how common each shape is, and so how likely each column is to be one group.
+    ``likelihoods`` has a row for each column that is not ``piled``.
     """
+    adjusted = false_discovery_control(pvalues)
+    # The likelihood of a column with a pile is too rough to learn from.
+    if not piled.all():
+        learned = np.maximum(_learned_rates(statistics[~piled], likelihoods), pvalues[~piled])
+        adjusted[~piled] = np.minimum(adjusted[~piled], learned)
+    return adjusted
+
+
+def _learned_rates(statistics: Array, likelihoods: Array) -> Array:
+    """Return the expected share of one-group columns among those at least as likely to hold groups as each."""
     order = np.argsort(statistics, kind="stable")
     stride = -(-len(order) // _MAX_LEARNED)
     columns_per_class = stride * _class_sizes(likelihoods[order[stride // 2 :: stride]])
@@ -27,8 +39,7 @@ def adjust_pvalues(pvalues: Array, statistics: Array, likelihoods: Array) -> Arr
     ranked = np.sort(one_group)
     # One more false hit is always allowed for, so that the learned rate never rests on a handful of columns.
     rates = np.minimum.accumulate(((1 + np.cumsum(ranked)) / np.arange(1, len(ranked) + 1))[::-1])[::-1]
-    learned = rates[ranked.searchsorted(one_group, side="right") - 1]
-    return np.minimum(false_discovery_control(pvalues), np.maximum(learned, pvalues))
+    return rates[ranked.searchsorted(one_group, side="right") - 1]
 
 
 def _prior(n_classes: int) -> Array:
@@ -63,4 +74,5 @@ def _chance_of_one_group(likelihoods: Array, sizes: Array) -> Array:
     own /= own.sum(axis=1, keepdims=True)
     # No column may vouch for itself.
     joint = likelihoods * (np.maximum(sizes - own, 0.0) + prior)
+    joint[:, : n_one_group_classes()] *= _CAUTION
     return joint[:, : n_one_group_classes()].sum(axis=1) / joint.sum(axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from .artefacts import without_artefacts
 from .calibration import LEVELS, SIZES, THRESHOLDS, VALLEY_FACTOR
-from .comparison import class_likelihoods, is_piled, log_bayes_factor
+from .comparison import class_likelihoods, is_piled, log_bayes_factor, n_classes
 from .split import FIELDS, split_in_two
 from .tally import Measured, Tally
 from .valley import BOUND_POWER, deepest_valleys
@@ -27,7 +27,8 @@ class Evidence:
     """What a batch of columns says about subgroups."""
 
     table: dict[str, Array]  # one entry per column; NaN where "reason" is not empty
-    likelihoods: Array  # (tested columns, classes)
+    piled: Array  # (tested columns,)
+    likelihoods: Array  # (tested columns without a pile, classes)
 
 
 def weigh_columns(tally: Tally) -> Evidence:
@@ -36,19 +37,19 @@ def weigh_columns(tally: Tally) -> Evidence:
     names = ("pvalue", "statistic", "valley_pvalue", *FIELDS)
     table = {name: np.full(len(reason), np.nan) for name in names} | {"n": tally.n, "reason": reason}
     if measured is None:
-        return Evidence(table, np.empty((0, 0), dtype=np.float32))
+        return Evidence(table, np.empty(0, dtype=bool), np.empty((0, n_classes()), dtype=np.float32))
     likelihoods = class_likelihoods(measured)
-    statistic = log_bayes_factor(likelihoods)
+    statistic, piled = log_bayes_factor(likelihoods), is_piled(measured)
     bound, share_below = deepest_valleys(measured)
     valley_pvalue = np.minimum(VALLEY_FACTOR * bound**BOUND_POWER, 1.0)
     trust = np.interp(np.log(measured.tally.n), np.log(_HANDOVER), [1.0, 0.0])
     # The two are at their most liberal on different shapes, so neither pays a full Bonferroni share.
-    pvalue = np.minimum(_shape_pvalues(statistic, measured) ** trust, (1 + trust) * valley_pvalue)
+    pvalue = np.minimum(_shape_pvalues(statistic, measured.tally.n, piled) ** trust, (1 + trust) * valley_pvalue)
     found = split_in_two(measured, np.where(valley_pvalue < _CLEAR_VALLEY, share_below, np.nan))
     found |= {"pvalue": np.clip(pvalue, 1e-300, 1.0), "statistic": statistic, "valley_pvalue": valley_pvalue}
     for name, column in found.items():
         table[name][reason == ""] = column
-    return Evidence(table, likelihoods)
+    return Evidence(table, piled, likelihoods[~piled])
 
 
 def screen_out(tally: Tally) -> tuple[Array, Measured | None]:
@@ -65,11 +66,11 @@ def screen_out(tally: Tally) -> tuple[Array, Measured | None]:
     return reason, Measured.of(tally.select(enough)) if enough.any() else None
 
 
-def _shape_pvalues(statistic: Array, measured: Measured) -> Array:
+def _shape_pvalues(statistic: Array, n: Array, piled: Array) -> Array:
     """Return the chance of so large a statistic under the least favourable one-group shape."""
-    log_n = np.log(np.rint(measured.tally.n))
-    plain, piled = ([np.interp(log_n, np.log(SIZES), by_size) for by_size in table.T] for table in THRESHOLDS)
-    thresholds = np.where(is_piled(measured), piled, plain).T
+    log_n = np.log(np.rint(n))
+    plain, cut_off = ([np.interp(log_n, np.log(SIZES), by_size) for by_size in table.T] for table in THRESHOLDS)
+    thresholds = np.where(piled, cut_off, plain).T
     passed = np.clip((statistic[:, None] - thresholds[:, :-1]) / np.diff(thresholds), 0.0, 1.0)
     tail = _TAIL_SLOPE * np.maximum(statistic - thresholds[:, -1], 0.0)
     return np.exp(np.log(LEVELS[0]) + passed @ np.diff(np.log(LEVELS)) - tail)

@@ -24,7 +24,7 @@ _LEAST_SHARE = 0.005
 _STRAY_SHARE, _STRAY_HEIGHT = 0.08, 0.007
 # Values that were rounded twice, as from inches to centimetres, lie off their true places by about this many steps.
 _STEP_DOUBT = 0.2
-_PAIRS_IN_CACHE = 2**17
+_PAIRS_IN_CACHE = 2**16
 
 
 def deepest_valleys(measured: Measured) -> tuple[Array, Array]:
@@ -68,7 +68,8 @@ def _knots(measured: Measured, columns: Array, n_cells: int) -> tuple[Array, Arr
     n, piles = measured.n[columns, None], measured.piles[columns]
     even = np.linspace(0, 1, n_cells + 1)
     ranks = np.rint((even - 0.75 * np.sin(2 * np.pi * even) / (2 * np.pi)) * (n - 1) + 1e-3)
-    _close_in_on_widest_gap(ranks, *(part[columns] for part in measured.outline), n)
+    points, used = measured.outline
+    _close_in_on_widest_gap(ranks, points[columns], used[columns], n)
     low, lower, upper, high = measured.at(n * [0.025, 0.25, 0.75, 0.975], columns).T[..., None]
     unit = np.maximum(upper - lower, np.spacing(np.abs(upper)))
     positions = (measured.at(ranks + 0.5, columns) - lower) / unit
