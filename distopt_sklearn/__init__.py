@@ -1,6 +1,27 @@
 """Find the subgroups in a measurement and say where to cut between them."""
 
+from . import datasets, families, inference, metrics, model_selection
+from .classifier import BayesBorderClassifier
 from .columns.screen import SubgroupScreen
+from .mixture.base import BaseMixture
+from .mixture.em import EMGMM
+from .mixture.evolutionary import EvolutionaryGMM
 from .mixture.family import FamilyMixture
+from .mixture.gaussian import EmptyGroupWarning
+from .mixture.wrapped import cutoffs
 
-__all__ = ["FamilyMixture", "SubgroupScreen"]
+__all__ = [
+    "EMGMM",
+    "BaseMixture",
+    "BayesBorderClassifier",
+    "EmptyGroupWarning",
+    "EvolutionaryGMM",
+    "FamilyMixture",
+    "SubgroupScreen",
+    "cutoffs",
+    "datasets",
+    "families",
+    "inference",
+    "metrics",
+    "model_selection",
+]

@@ -16,10 +16,10 @@ def default_bin_count(n: float) -> int:
     return int(min(max(3 * n**0.4, 10), 200))
 
 
-def adaptive_edges(sample: Sample, n_bins: int, *, fence_gaps: bool = True) -> Array:
+def adaptive_edges(sample: Sample, n_bins: int, *, extra_edges: bool = True) -> Array:
     """Return the inner edges of about ``n_bins`` bins, at equal steps of the mean of rank and position."""
     values = sample.values
-    if len(sample.wide) == len(values) <= n_bins * 1.25:
+    if len(sample.wide) == len(values) <= (n_bins * 1.25 if extra_edges else n_bins - 2):
         return tidy_edges(sample, np.concatenate([sample.lower, sample.upper]))
     knots = _knots(sample)
     positions = values[knots]
@@ -36,7 +36,7 @@ def adaptive_edges(sample: Sample, n_bins: int, *, fence_gaps: bool = True) -> A
     np.cumsum(by_length + rows * (n_bins / 2 / sample.n), out=measure[1:])
     # The odd offset keeps an edge from landing exactly on a value, where rounding error would pick its side.
     edges = np.interp((np.arange(1, n_bins) + 1.37e-4) * (measure[-1] / n_bins), measure, positions)
-    if fence_gaps:
+    if extra_edges:
         edges = np.concatenate([edges, _fences(positions, gaps, 2 * span / n_bins)])
     return tidy_edges(sample, edges)
 

@@ -48,7 +48,9 @@ class ColumnDensity(Density):
         weights, means, stds = components
         order = np.lexsort((stds, means))
         centre, scale = sample.centre, sample.scale
-        if background is not None:
+        if background is None:
+            share = 0.0
+        else:
             background = Background(centre + scale * background.centre, scale * background.width)
             share = (share * sample.n + sample.coded_rows) / (sample.n + sample.coded_rows)
         weights, means, stds = weights[order] / weights.sum(), centre + scale * means[order], scale * stds[order]

@@ -9,15 +9,18 @@ import numpy as np
 from .arrays import Array, blocks
 
 
-def normalise(log_joint: Array) -> Array:
-    """Turn log weighted densities (..., k, n) into memberships in place; return the log of their sums (..., n)."""
+def normalise(log_joint: Array, counts: Array | None = None) -> Array:
+    """Turn log weighted densities (..., k, n) into memberships in place; return the log of their sums (..., n).
+
+    With ``counts`` (..., n), each row's memberships add up to its count.
+    """
     peak = log_joint.max(axis=-2, keepdims=True)
     log_joint -= peak
     # exp is many times slower where it underflows.
     np.maximum(log_joint, -700.0, out=log_joint)
     np.exp(log_joint, out=log_joint)
     total = log_joint.sum(axis=-2, keepdims=True)
-    log_joint /= total
+    log_joint *= (1.0 if counts is None else counts[..., None, :]) / total
     np.log(total, out=total)
     total += peak
     return total[..., 0, :]
@@ -85,3 +88,5 @@ class Fit:
     history: Array = field(default_factory=lambda: np.empty(0))
     loss: float = 0.0  # what the optimiser minimised; ranks the restarts
     collapsed: bool = False  # a component rests on too few rows to be a group
+    n_rows: float = np.nan  # the observed rows behind it
+    chi_square: float = np.nan

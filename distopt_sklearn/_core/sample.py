@@ -61,8 +61,30 @@ class Sample:
         # The nudge settles a level that falls exactly between two values the same way in every unit.
         return np.minimum(self.cumulative[1:].searchsorted(levels * (self.n * (1 + 1e-11))), len(self.values) - 1)
 
+    def quantiles(self, levels: Array) -> Array:
+        """Return the values at levels of the empirical CDF, with the rows of an interval spread across it."""
+        index = self.index_at(levels)
+        if not len(self.wide):
+            return self.values[index]
+        cell = np.minimum(self.wide.searchsorted(index), len(self.wide) - 1)
+        # How far the rows of an open interval reach is unknown; one unit is a start.
+        lower = np.where(np.isinf(self.lower), self.upper - 1, self.lower)[cell]
+        upper = np.where(np.isinf(self.upper), self.lower + 1, self.upper)[cell]
+        within = (levels * self.n - self.cumulative[index]) / self.counts[index]
+        return np.where(self.wide[cell] == index, lower + within * (upper - lower), self.values[index])
+
     def rows_below(self, edges: Array) -> Array:
         return self.cumulative[self.values.searchsorted(edges)]
+
+    def log_density_shift(self) -> float:
+        """Return what turns a mean log-likelihood in standard units into one in the column's own."""
+        censored = self.wide[np.isinf(self.upper - self.lower)]
+        shift = np.log(self.scale) * (self.n - self.counts[censored].sum())
+        if self.reading.log_scale:
+            logs = self.centre + self.scale * self.values
+            logs[censored] = 0.0
+            shift += logs @ self.counts
+        return float(-shift / self.n)
 
     def without_codes(self) -> "Sample":
         """Return the sample less any repeated value that lies far from all the rest."""
@@ -109,6 +131,8 @@ def reduce_column(column: Array, weights: Array | None, how: ReadingOptions | Re
     values, counts = collapse(column, weights)
     _require_distinct(len(values), counts, n_components)
     _require_in_range(values, how)
+    if weights is not None:
+        counts = _as_frequencies(counts)
     reading = how if isinstance(how, Reading) else how.read(values, counts)
     if reading.censoring != (None, None):
         values, counts = _merge_censored(values, counts, reading)
@@ -147,7 +171,12 @@ def reduce_histogram(counts: Array, edges: Array, options: ReadingOptions, n_com
     values = (np.maximum(lower, 2 * closed[0] - closed[1]) + np.minimum(upper, 2 * closed[-1] - closed[-2])) / 2
     centre, scale = _centre_and_scale(values)
     values, lower, upper = ((part - centre) / scale for part in (values, lower, upper))
-    return Sample(values, counts[filled], np.arange(len(values)), lower, upper, centre, scale, reading)
+    return Sample(values, _as_frequencies(counts[filled]), np.arange(len(values)), lower, upper, centre, scale, reading)
+
+
+def _as_frequencies(counts: Array) -> Array:
+    """Scale up weights that are shares, not counts: each distinct value was seen at least once."""
+    return counts * max(1.0, len(counts) / counts.sum())
 
 
 def _centre_and_scale(values: Array) -> tuple[float, float]:

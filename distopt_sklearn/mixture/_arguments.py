@@ -1,0 +1,84 @@
+"""Read the compound arguments of the Gaussian estimators."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.binning import MAX_BINS
+from .._validation import check_number
+
+
+def as_numbers(name: str, value: Any) -> Array:
+    try:
+        return np.array(value, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers; got {value!r}.") from None
+
+
+def read_limits(name: str, value: Any, words: Collection[str] = ()) -> Any:
+    """Return None, one of ``words``, or a (low, high) pair with None for an open end."""
+    if value is None or (isinstance(value, str) and value in words):
+        return value
+    allowed = ", ".join([*map(repr, words), "None"])
+    problem = f"{name} must be {allowed} or (low, high) with low < high and None for an open end; got {value!r}."
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
+        raise ValueError(problem)
+    ends = [open_end if end is None else end for end, open_end in zip(value, (-np.inf, np.inf), strict=True)]
+    low, high = as_numbers(name, ends)
+    if not low < high:
+        raise ValueError(problem)
+    return tuple(float(end) if np.isfinite(end) else None for end in (low, high))
+
+
+def read_resolution(value: Any, n_features: int) -> Any:
+    """Return "auto", None, or one rounding step per column."""
+    if np.ndim(value) == 0:
+        check_number("resolution", value, 0, also=["auto", None])
+        return value if value is None or isinstance(value, str) else np.full(n_features, float(value))
+    steps = as_numbers("resolution", value)
+    if steps.shape != (n_features,) or not (np.isfinite(steps) & (steps >= 0)).all():
+        raise ValueError(f"resolution must give one step of 0 or more for each of {n_features} columns; got {value!r}.")
+    return steps
+
+
+def read_bins(n_bins: Any) -> int | Array | None:
+    """Return a count, edges, or None for "auto"."""
+    if np.ndim(n_bins) == 0:
+        check_number("n_bins", n_bins, 3, MAX_BINS, integer=True, also=["auto"])
+        return None if isinstance(n_bins, str) else int(n_bins)
+    edges = as_numbers("n_bins", n_bins)
+    if edges.ndim != 1 or not 4 <= len(edges) <= MAX_BINS + 1 or not (edges[1:] > edges[:-1]).all():
+        raise ValueError(f"n_bins given as edges must be 4 to {MAX_BINS + 1} strictly ascending numbers.")
+    return edges
+
+
+def read_histogram(counts: Any, edges: Any) -> tuple[Array, Array]:
+    counts, edges = as_numbers("counts", counts), as_numbers("edges", edges)
+    if counts.ndim != 1 or edges.shape != (counts.size + 1,):
+        raise ValueError(
+            f"edges must be one longer than counts, as numpy.histogram returns them; got shapes {counts.shape} for "
+            f"counts and {edges.shape} for edges."
+        )
+    if not (edges[1:] > edges[:-1]).all():
+        raise ValueError("edges must be strictly ascending, without NaN. Only the outer two may be infinite.")
+    if not (np.isfinite(counts) & (counts >= 0)).all():
+        raise ValueError("counts must be finite and not negative. Write an empty bin as 0.")
+    return counts, edges
+
+
+def read_components(weights: Any, means: Any, stds: Any) -> tuple[Array, Array, Array]:
+    """Return weights (k,) that add up to 1, and means and stds (k, d), in ascending order of mean."""
+    weights = as_numbers("weights", weights)
+    means, stds = (as_numbers(name, value) for name, value in (("means", means), ("stds", stds)))
+    means, stds = (part[:, None] if part.ndim == 1 else part for part in (means, stds))
+    if weights.ndim != 1 or means.ndim != 2 or means.shape != stds.shape or not 0 < len(weights) == len(means):
+        raise ValueError(
+            "weights, means and stds must have one entry (or row) per component; got shapes "
+            f"{weights.shape}, {means.shape} and {stds.shape}."
+        )
+    if not all(np.isfinite(part).all() for part in (weights, means, stds)) or weights.min() <= 0 or stds.min() <= 0:
+        raise ValueError("weights and stds must be positive, and all three must be finite.")
+    order = np.lexsort(means.T[::-1])
+    return weights[order] / weights.sum(), means[order], stds[order]

@@ -1,0 +1,132 @@
+"""The readable account of a fitted Gaussian model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from .._core.arrays import Array
+from .._core.borders import occupied
+from .._core.column import ColumnDensity
+from .._report import Report, Section, format_on_scale, format_value
+
+_DRAWS = 20_000
+_COLUMNS_SHOWN = 6
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Report):
+    """The groups of a fitted model. ``groups`` and ``cutoffs`` are ready for ``pandas.DataFrame``.
+
+    Attributes
+    ----------
+    groups : dict of arrays
+        Each group's weight, expected size, mean and sd (means alone for several columns), and the share of its rows
+        that would be put in another group.
+    cutoffs : dict of arrays
+        Each cut-off, with Cohen's d between the neighbours that it separates. Empty for several columns.
+    overlap : float
+    misclassification : float
+        The share of all rows expected in the wrong group, if the model is right.
+    findings : list of str
+        What was found or assumed about rounding, limits and stray values.
+    """
+
+    title: str
+    groups: dict[str, Array]
+    cutoffs: dict[str, Array]
+    overlap: float
+    misclassification: float
+    findings: list[str]
+
+    def _sections(self) -> list[Section]:
+        groups: dict[str, Any] = dict(self.groups)
+        cutoffs: dict[str, Any] = dict(self.cutoffs)
+        for name in ("weight", "misclassified"):
+            groups[name] = [f"{share:.1%}" for share in groups[name]]
+        groups["size"] = groups["size"].round()
+        if "sd" in groups:
+            groups["mean"] = format_on_scale(groups["mean"], groups["sd"].min())
+            cutoffs["cut-off"] = format_on_scale(cutoffs["cut-off"], groups["sd"].min())
+        totals = f"Overlap {self.overlap:.3f}; expected misclassification {self.misclassification:.1%}."
+        return [self.title, groups, *([cutoffs] if len(cutoffs.get("cut-off", ())) else []), totals, *self.findings]
+
+
+def summarise(model: Any) -> Summary:
+    density, k = model._density, len(model.weights_)
+    names = [str(name) for name in getattr(model, "feature_names_in_", [])]
+    rows = model._n_rows * (1 - getattr(model, "background_weight_", 0.0))
+    groups = {"group": np.arange(k), "weight": model.weights_, "size": rows * model.weights_}
+    if isinstance(density, ColumnDensity):
+        groups |= _column_groups(density)
+        cutoffs, findings = _cutoffs(density), _findings(density, model._n_rows)
+        subject = f" of {names[0]}" if names else ""
+    else:
+        labels = names or [f"x{column}" for column in range(model.n_features_in_)]
+        groups |= {f"mean {label}": means for label, means in zip(labels[:_COLUMNS_SHOWN], model.means_.T, strict=False)}
+        groups["misclassified"] = _simulated_errors(density)
+        cutoffs, subject = {}, f" in {len(labels)} columns"
+        findings = [f"Rounding was allowed for in {np.count_nonzero(model.resolution_)} of the columns."]
+    if not model.converged_:
+        findings.append("The fit did not converge.")
+    title = f"{type(model).__name__}: {k} group{'s' * (k > 1)}{subject}"
+    title += f", from {model._n_rows:,.0f} rows" if np.isfinite(model._n_rows) else ""
+    return Summary(title, groups, cutoffs, model.overlap_, float(model.weights_ @ groups["misclassified"]), findings)
+
+
+def _column_groups(density: ColumnDensity) -> dict[str, Array]:
+    means, stds = density.means, density.stds
+    bounds = np.concatenate([[-np.inf], density.working_borders, [np.inf]])
+    wrong = np.minimum(ndtr((bounds[:-1] - means) / stds) + ndtr((means - bounds[1:]) / stds), 1.0)
+    if density.reading.log_scale:
+        centres = {"median": np.exp(means), "log mean": means, "log sd": stds}
+    else:
+        centres = {"mean": means, "sd": stds}
+    return centres | {"misclassified": wrong if density.ordered else _simulated_errors(density)}
+
+
+def _simulated_errors(density: Any) -> Array:
+    """Return the share of each component's draws that the plain posterior puts elsewhere."""
+    rows, components = density.draw(_DRAWS, np.random.default_rng(0))
+    k = len(density.weights)
+    wrong = np.bincount(components, density.labels(rows) != components, k)
+    return wrong / np.maximum(np.bincount(components, minlength=k), 1)
+
+
+def _cutoffs(density: ColumnDensity) -> dict[str, Array]:
+    groups = occupied(density.working_borders)
+    below, above = groups[:-1], groups[1:]
+    weights, squares = density.weights, density.weights * density.stds**2
+    pooled = np.sqrt((squares[below] + squares[above]) / (weights[below] + weights[above]))
+    return {
+        "between": np.array([f"{low} and {high}" for low, high in zip(below, above, strict=True)]),
+        "cut-off": density.borders[below],
+        "Cohen's d": (density.means[above] - density.means[below]) / pooled,
+    }
+
+
+def _findings(density: ColumnDensity, n_rows: float) -> list[str]:
+    reading, rounding = density.reading, density.reading.rounding
+    if reading.rounded_logs:
+        findings = [f"Rounding: a {format_value(np.exp(rounding.step))}-fold dilution series."]
+    elif rounding.typical:
+        extent = "some values are on" if len(rounding.heaps) else "values are on"
+        findings = [f"Rounding: {extent} a step of about {format_value(rounding.typical)}."]
+    else:
+        findings = ["Rounding: none."]
+    findings.append(f"Detection limits: {_limits(reading.censoring) or 'none'}.")
+    if reading.truncation != (None, None):
+        findings.append(f"Truncation: {_limits(reading.truncation)}.")
+    if density.background is None:
+        findings.append("Stray values: not modelled.")
+    else:
+        share = density.background_share
+        findings.append(f"Stray values: about {share * n_rows:.0f} ({share:.1%}); is_outlier(X) flags them.")
+    empty = np.setdiff1d(np.arange(len(density.weights)), occupied(density.working_borders))
+    return findings + [f"Group {group} is empty: it never takes over from its neighbours." for group in empty]
+
+
+def _limits(pair: tuple[float | None, float | None]) -> str:
+    sides = zip(("lower", "upper"), pair, strict=True)
+    return ", ".join(f"{side} {limit:.6g}" for side, limit in sides if limit is not None)

@@ -1,0 +1,179 @@
+"""Maximum-likelihood Gaussian mixtures as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.column_em import fit_columns
+from .._core.column_step import EMOptions
+from .._core.density import Fit
+from .._core.sample import Sample
+from .._validation import check_choice, check_number
+from ._arguments import read_resolution
+from ._em_starts import column_start, read_initial_parameters
+from ._table import fit_em_table
+from .gaussian import BaseGaussianMixture
+
+
+class EMGMM(BaseGaussianMixture):
+    """A Gaussian mixture of maximum likelihood, by accelerated EM from several varied starts.
+
+    It takes the place of scikit-learn's ``GaussianMixture``, and adds weights, missing cells and rounding.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        At most 200 on one column.
+    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+    tol : float, default=1e-8
+        Stop when the mean log-likelihood still to be gained is estimated to be below this.
+    reg_covar : "auto" or float, default="auto"
+        "auto" floors each variance relative to its column's scale. A number is added to every variance.
+    max_iter : int, default=1000
+        The most accelerated iterations, of up to three EM steps each.
+    n_init : "auto" or int, default="auto"
+        The number of starts. On several columns "auto" searches by splitting and merging components, a number above
+        1 adds that many starts to the search, and 1 is a single start.
+    init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data"}, default="auto"
+        How several columns are started; "auto" mixes several ways. One column starts from partitions.
+    weights_init, means_init, precisions_init : array-like, optional
+        A start of your own, in scikit-learn's shapes.
+    warm_start : bool, default=False
+        Start from the last fit.
+    background : bool, default=False
+        One column only. Whether a thin, heavy-tailed density takes the stray values.
+    resolution, censoring, truncation, log_scale
+        As in ``EvolutionaryGMM``.
+    assignment : {"posterior", "ordered"}, default="posterior"
+        Predict by the plain posterior, or (one column) by the cut-offs.
+    n_jobs : int, optional
+        joblib workers for the restarts. It never changes the fit.
+    random_state : int, RandomState or Generator, optional
+    verbose : int, default=0
+        Show progress. From 2, also print the winning run's log-likelihood.
+    verbose_interval : int, default=10
+        The iterations between those lines.
+
+    Attributes
+    ----------
+    history_ : ndarray of shape (n_iter_,)
+        The mean log-likelihood after each iteration of the winning start; it never falls. Early entries may be lower
+        bounds, from a summary of the rows.
+    lower_bound_, lower_bounds_
+        scikit-learn's names for the last entry of ``history_``, and for all of it.
+
+    Examples
+    --------
+    >>> from distopt_sklearn.datasets import load_old_faithful
+    >>> EMGMM(2, random_state=0).fit(load_old_faithful().data[:, :1]).means_.round(3)
+    array([[2.019],
+           [4.273]])
+    """
+
+    _max_column_components = 200
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-8,
+        reg_covar: float | str = "auto",
+        max_iter: int = 1000,
+        n_init: int | str = "auto",
+        init_params: str = "auto",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        warm_start: bool = False,
+        background: bool = False,
+        resolution: Any = "auto",
+        censoring: Any = "auto",
+        truncation: Any = None,
+        log_scale: bool = False,
+        assignment: str = "posterior",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.warm_start = warm_start
+        self.background = background
+        self.resolution = resolution
+        self.censoring = censoring
+        self.truncation = truncation
+        self.log_scale = log_scale
+        self.assignment = assignment
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("covariance_type", self.covariance_type, ["full", "tied", "diag", "spherical"])
+        check_choice("init_params", self.init_params, ["auto", "kmeans", "k-means++", "random", "random_from_data"])
+        check_choice("warm_start", self.warm_start, [True, False])
+        check_number("tol", self.tol, 0)
+        check_number("reg_covar", self.reg_covar, 0, also=["auto"])
+        check_number("max_iter", self.max_iter, 0, integer=True)
+        check_number("verbose_interval", self.verbose_interval, 1, integer=True)
+
+    def _fit(self, X: Array, weights: Array | None, seed: int) -> Fit:
+        fit = super()._fit(X, weights, seed)
+        if self.verbose >= 2:
+            for done in range(0, len(fit.history), self.verbose_interval):
+                print(f"Iteration {done + 1}: mean log-likelihood {fit.history[done]:.8f}")
+        return fit
+
+    def _initial(self, n_features: int) -> dict[str, Array | None]:
+        """Return the parts of the start that the user gave, or the last fit under ``warm_start``."""
+        given = self.weights_init, self.means_init, self.precisions_init
+        if self.warm_start and self.__sklearn_is_fitted__():
+            if self.means_.shape != (self.n_components, n_features):
+                raise ValueError(
+                    f"warm_start continues a fit of {self.means_.shape[0]} components on {self.means_.shape[1]} "
+                    f"features, not of {self.n_components} on {n_features}. Set warm_start=False."
+                )
+            given = self.weights_, self.means_, self.precisions_
+        return read_initial_parameters(*given, self.n_components, n_features, self.covariance_type)
+
+    def _n_starts(self) -> int:
+        if self.n_components == 1 or self._initial(1)["means_init"] is not None:
+            return 1
+        return min(2 * self.n_components + 2, 32) if isinstance(self.n_init, str) else self.n_init
+
+    def _options(self) -> EMOptions:
+        added = 0.0 if isinstance(self.reg_covar, str) else self.reg_covar
+        return EMOptions(bool(self.background), self.covariance_type == "tied", added, self.tol, self.max_iter)
+
+    def _fit_starts(self, samples: Sequence[Sample], starts: range, rng: np.random.Generator) -> list[Fit]:
+        initial, k = self._initial(1), self.n_components
+        if all(part is None for part in initial.values()):
+            return fit_columns(samples, k, starts, self._options(), rng, self._ordered)
+        genes = np.array([[column_start(sample, k, **initial)] for sample in samples])
+        return fit_columns(samples, k, genes, self._options(), rng, self._ordered)
+
+    def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
+        shared = "n_components covariance_type tol reg_covar max_iter n_init init_params n_jobs verbose"
+        settings = {name: getattr(self, name) for name in shared.split()} | self._initial(X.shape[1])
+        if self.warm_start and self.__sklearn_is_fitted__():
+            settings["n_init"] = 1
+        return fit_em_table(X, weights, resolution=read_resolution(self.resolution, X.shape[1]), seed=seed, **settings)
+
+    def _adopt(self, fit: Fit, seed: int) -> Self:
+        self.lower_bounds_ = fit.history.tolist()
+        self.lower_bound_ = self.lower_bounds_[-1] if self.lower_bounds_ else -np.inf
+        return super()._adopt(fit, seed)

@@ -1,0 +1,247 @@
+"""Distribution Optimization as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.arrays import Array
+from .._core.column_evolution import Binning, Plan
+from .._core.density import Fit
+from .._core.genetic import Breeding
+from .._core.sample import Sample
+from .._core.search import Strategy
+from .._validation import check_choice, check_number
+from ._arguments import read_bins, read_resolution
+from ._table import fit_evolution_table
+from .gaussian import BaseGaussianMixture
+
+MAX_POPULATION = 10_000
+MAX_GENERATIONS = 1_000_000
+
+
+class EvolutionaryGMM(BaseGaussianMixture):
+    """A Gaussian mixture fitted to separate its groups: least chi-square under a cap on their overlap.
+
+    A genetic search (Distribution Optimization) finds the mixture, and a constrained polish takes it to the optimum.
+    On several columns, our extension evolves a population by likelihood under the same cap.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The number of groups; at most 50 on one column.
+    overlap_tolerance : float in (0, 1], default=0.5
+        The largest share of any component that may lie under a rival. It is always met; 1 lifts the cap.
+    objective : {"auto", "chi2", "pde", "likelihood"}, default="auto"
+        Pearson's chi-square, the distance to the Pareto density estimate, or the likelihood (on one column, of bins
+        eight times finer). "auto" is "chi2" on one column and "likelihood" on several.
+    n_bins : "auto", int or array-like, default="auto"
+        About 3 n^0.4 bins, a count, or edges in original units. The outer bins are open, and an edge that would
+        split a rounded value moves to the side.
+    binning : {"adaptive", "uniform"}, default="adaptive"
+        Bins that follow the data, or of equal width.
+    shrinkage : float, default=1.0
+        How strongly small samples are drawn toward similar widths and weights. While it is above 0, a skew that the
+        groups clearly share is also kept from dragging their means and cut-offs.
+    background : "auto" or bool, default="auto"
+        Whether a thin, heavy-tailed density takes the stray values. "auto" is True on one column.
+    resolution : "auto", None, float or array-like, default="auto"
+        The step to which values were rounded, one per column if they differ. None takes them as exact.
+    censoring : "auto", None or (low, high), default="auto"
+        Detection limits: a value at or past one is known only to be so. "auto" looks for a pile at each end.
+    truncation : None or (low, high), default=None
+        Limits outside which rows were never recorded.
+    log_scale : bool, default=False
+        Fit log-normal groups. Cut-offs, densities and samples stay in original units.
+    assignment : {"auto", "ordered", "posterior"}, default="auto"
+        Predict by the cut-offs or by the plain posterior. "auto" is "ordered" on one column.
+    population_size, n_generations : "auto" or int, default="auto"
+        Individuals on each island, and generations.
+    mutation_rate, crossover_rate : float in [0, 1], default=0.7 and 0.2
+        The chance that an individual mutates, and that a pair is crossed.
+    elitism : float in [0, 1], default=0.05
+        The share of each island that survives unchanged, rounded up.
+    init, mutation : {"guided", "uniform"}, default="guided"
+        Start from partitions of the data and mutate by small steps, splits and merges; or draw uniformly within the
+        data's range, as the paper does.
+    polish : bool, default=True
+        Take each island's best to its optimum, then relocate components while that helps.
+    n_init : "auto" or int, default="auto"
+        The number of islands, each an independent restart. "auto" grows with ``n_components``.
+    n_jobs : int, optional
+        joblib workers for the restarts. It never changes the fit.
+    random_state : int, RandomState or Generator, optional
+    verbose : int, default=0
+        Show progress.
+
+    Attributes
+    ----------
+    objective_ : str
+        The objective that ran.
+    history_ : ndarray of shape (n_generations,)
+        The least error of each generation, before the polish.
+
+    Examples
+    --------
+    >>> from distopt_sklearn.datasets import load_old_faithful
+    >>> model = EvolutionaryGMM(2, random_state=0).fit(load_old_faithful().data[:, :1])
+    >>> model.predict([[1.8], [4.4]])
+    array([0, 1])
+    """
+
+    _max_column_components = 50
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        overlap_tolerance: float = 0.5,
+        objective: str = "auto",
+        n_bins: Any = "auto",
+        binning: str = "adaptive",
+        shrinkage: float = 1.0,
+        background: bool | str = "auto",
+        resolution: Any = "auto",
+        censoring: Any = "auto",
+        truncation: Any = None,
+        log_scale: bool = False,
+        assignment: str = "auto",
+        population_size: int | str = "auto",
+        n_generations: int | str = "auto",
+        mutation_rate: float = 0.7,
+        crossover_rate: float = 0.2,
+        elitism: float = 0.05,
+        init: str = "guided",
+        mutation: str = "guided",
+        polish: bool = True,
+        n_init: int | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.overlap_tolerance = overlap_tolerance
+        self.objective = objective
+        self.n_bins = n_bins
+        self.binning = binning
+        self.shrinkage = shrinkage
+        self.background = background
+        self.resolution = resolution
+        self.censoring = censoring
+        self.truncation = truncation
+        self.log_scale = log_scale
+        self.assignment = assignment
+        self.population_size = population_size
+        self.n_generations = n_generations
+        self.mutation_rate = mutation_rate
+        self.crossover_rate = crossover_rate
+        self.elitism = elitism
+        self.init = init
+        self.mutation = mutation
+        self.polish = polish
+        self.n_init = n_init
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def as_published(cls, n_components: int = 2, **parameters: Any) -> Self:
+        """Return an estimator set as near to the paper as the parameters allow, with none of our additions.
+
+        It has equal-width bins, uniform starts and mutation, one population, and no shrinkage, background, polish or
+        allowance for rounding and limits. ``parameters`` override the preset. These differences remain:
+
+        - The chi-square is squared (eq. 2 omits that), its outer bins are open, and it stays finite where a bin
+          expects nothing.
+        - The overlap is the exact area ratio, not a sum over the data (eq. 3), and the tolerance is a hard cap, not
+          a ratio between the two errors.
+        - The paper derives the bins from the standard deviation without a formula. We use Scott's width, with at
+          least 10 bins.
+        - The paper gives no figures for its budget. We use 75 individuals and 600 generations per component.
+        - A tournament is won by the best of three entrants, not drawn by rank from a random number of them.
+        - Crossover pairs components in order of mean, and averages the logs of weights and standard deviations.
+        """
+        check_number("n_components", n_components, 1, integer=True)
+        preset = {
+            "objective": "chi2",
+            "binning": "uniform",
+            "shrinkage": 0.0,
+            "background": False,
+            "resolution": None,
+            "censoring": None,
+            "population_size": 75 * n_components,
+            "n_generations": 600 * n_components,
+            "init": "uniform",
+            "mutation": "uniform",
+            "polish": False,
+            "n_init": 1,
+        }
+        return cls(n_components, **(preset | parameters))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("overlap_tolerance", self.overlap_tolerance, 0, 1, above=True)
+        check_number("shrinkage", self.shrinkage, 0)
+        check_number("population_size", self.population_size, 2, MAX_POPULATION, integer=True, also=["auto"])
+        check_number("n_generations", self.n_generations, 1, MAX_GENERATIONS, integer=True, also=["auto"])
+        for name in ("mutation_rate", "crossover_rate", "elitism"):
+            check_number(name, getattr(self, name), 0, 1)
+        for name in ("init", "mutation"):
+            check_choice(name, getattr(self, name), ["guided", "uniform"])
+        check_choice("objective", self.objective, ["auto", "chi2", "pde", "likelihood"])
+        check_choice("binning", self.binning, ["adaptive", "uniform"])
+        check_choice("polish", self.polish, [True, False])
+        read_bins(self.n_bins)
+
+    def _one_column_options(self) -> dict[str, bool]:
+        return {
+            "objective": self.objective in ("chi2", "pde"),
+            "n_bins": not isinstance(self.n_bins, str),
+            "binning": self.binning != "adaptive",
+            "shrinkage": self.shrinkage not in (0, 1),
+            "init": self.init != "guided",
+            "mutation": self.mutation != "guided",
+            "polish": not self.polish,
+        } | super()._one_column_options()
+
+    def _binning(self) -> Binning:
+        return Binning(read_bins(self.n_bins), self.binning == "uniform")
+
+    def _n_starts(self) -> int:
+        return min(2 * self.n_components, 16) if isinstance(self.n_init, str) else self.n_init
+
+    def _plan(self) -> Plan:
+        # The polish does the fine work; a search without it, or from blind starts, needs far more generations.
+        quick = self.polish and self.init == "guided"
+        size, generations = self.population_size, self.n_generations
+        breeding = Breeding(
+            (12 if quick else 50) if isinstance(size, str) else size,
+            (4 if quick else 100 * self.n_components) if isinstance(generations, str) else generations,
+            self.mutation_rate,
+            self.crossover_rate,
+            self.elitism,
+        )
+        return Plan(
+            k=self.n_components,
+            discrepancy="chi2" if self.objective == "auto" else self.objective,
+            binning=self._binning(),
+            tolerance=self.overlap_tolerance,
+            shrinkage=self.shrinkage,
+            background=bool(self.background),
+            ordered=self._ordered,
+            strategy=Strategy(breeding, self.init == "guided", self.mutation == "guided", self.polish),
+        )
+
+    def _fit_starts(self, samples: Sequence[Sample], starts: range, rng: np.random.Generator) -> list[Fit]:
+        return self._plan().fit(samples, starts, rng)
+
+    def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
+        shared = "n_components overlap_tolerance population_size n_generations mutation_rate crossover_rate elitism"
+        settings = {name: getattr(self, name) for name in [*shared.split(), "n_init", "n_jobs", "verbose"]}
+        resolution = read_resolution(self.resolution, X.shape[1])
+        return fit_evolution_table(X, weights, resolution=resolution, seed=seed, **settings)
+
+    def _adopt(self, fit: Fit, seed: int) -> Self:
+        automatic = "chi2" if self.n_features_in_ == 1 else "likelihood"
+        self.objective_ = automatic if self.objective == "auto" else self.objective
+        return super()._adopt(fit, seed)

@@ -1,0 +1,323 @@
+"""What the two Gaussian estimators share: their fitted attributes, and the methods for one column."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from .._core.arrays import Array
+from .._core.borders import occupied
+from .._core.chi_square import chi_square
+from .._core.column import ColumnDensity
+from .._core.column_evolution import Binning
+from .._core.density import Fit
+from .._core.reading import Reading, ReadingOptions
+from .._core.sample import Sample, reduce_column, reduce_histogram
+from .._parallel import best_fit, restart_tasks, run_restarts
+from .._validation import check_choice, read_table, resolve_seed
+from . import _storage
+from ._arguments import read_components, read_histogram, read_limits, read_resolution
+from ._message_length import gaussian_message_length
+from ._summary import Summary, summarise
+from .base import BaseMixture
+
+STARTS_PER_TASK = 32
+
+
+class EmptyGroupWarning(UserWarning):
+    """A component never outweighs its neighbours, so ordered assignment gives it no rows."""
+
+
+class BaseGaussianMixture(BaseMixture):
+    """A mixture of normal components, in ascending order of mean.
+
+    Attributes
+    ----------
+    means_, stds_ : ndarray of shape (n_components, n_features)
+        On the log scale if ``log_scale=True``.
+    covariances_, precisions_, precisions_cholesky_ : ndarray
+        In the shapes of scikit-learn's ``GaussianMixture``.
+    overlap_ : float
+        The largest share of any component that lies under a rival.
+    resolution_ : float or ndarray of shape (n_features,)
+        The rounding step used, 0 for none. For a partly rounded column, the coarse step.
+    boundaries_ : ndarray of shape (n_components - 1,)
+        One column only. The ascending cut-offs, in original units. An empty group's two cut-offs coincide, or are
+        infinite at an end.
+    chi_square_ : float
+        One column only. Pearson's chi-square of the fit on the training data.
+    censoring_ : tuple of (float or None, float or None)
+        One column only. The detection limits used.
+    background_weight_ : float
+        One column only. The share of rows put down to stray values; ``weights_`` divides the rest.
+    """
+
+    resolution: Any
+    censoring: Any
+    truncation: Any
+    log_scale: bool
+    background: bool | str
+    assignment: str
+
+    _max_column_components: int
+
+    @abstractmethod
+    def _fit_starts(self, samples: Sequence[Sample], starts: range, rng: np.random.Generator) -> list[Fit]:
+        """Return the best fit of each sample from one chunk of starts."""
+
+    @abstractmethod
+    def _n_starts(self) -> int:
+        """Return the number of starts for one column."""
+
+    @abstractmethod
+    def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
+        """Fit several columns."""
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("log_scale", self.log_scale, [True, False])
+        check_choice("background", self.background, ["auto", True, False])
+        check_choice("assignment", self.assignment, ["auto", "ordered", "posterior"])
+        read_limits("censoring", self.censoring, ["auto"])
+        read_limits("truncation", self.truncation)
+
+    def _one_column_options(self) -> dict[str, bool]:
+        """Return, for each option that needs one column, whether it is in use."""
+        return {
+            "censoring": not (self.censoring is None or isinstance(self.censoring, str)),
+            "truncation": self.truncation is not None,
+            "log_scale": self.log_scale,
+            "background": self.background != "auto" and bool(self.background),
+            "assignment": self.assignment == "ordered",
+        }
+
+    def _reading_options(self) -> ReadingOptions:
+        resolution = read_resolution(self.resolution, 1)
+        return ReadingOptions(
+            float(resolution[0]) if isinstance(resolution, np.ndarray) else resolution,
+            read_limits("censoring", self.censoring, ["auto"]),
+            read_limits("truncation", self.truncation),
+            bool(self.log_scale),
+        )
+
+    def _binning(self) -> Binning:
+        return Binning()
+
+    def _fit(self, X: Array, weights: Array | None, seed: int) -> Fit:
+        if X.shape[1] == 1:
+            return self._fit_sample(self._reduce(X[:, 0], weights), seed)
+        for name, in_use in self._one_column_options().items():
+            if in_use:
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r} needs one column, but X has {X.shape[1]}. Pick a column with "
+                    f"ColumnTransformer, cut each column with MixtureDiscretizer, or leave {name} at its default."
+                )
+        return replace(self._fit_table(X, weights, seed), n_rows=_count_rows(X, weights))
+
+    def _reduce(self, column: Array, weights: Array | None, reading: Reading | None = None) -> Sample:
+        """Return the sample that this estimator fits, read afresh or as ``reading`` says."""
+        self._check_column_components()
+        sample = reduce_column(column, weights, reading or self._reading_options(), self.n_components)
+        cleared = sample.without_codes() if self.background else sample
+        return cleared if len(cleared.values) >= self.n_components else sample
+
+    def _check_column_components(self) -> None:
+        if self.n_components > self._max_column_components:
+            raise ValueError(
+                f"{type(self).__name__} fits at most {self._max_column_components} components to one column; "
+                f"got n_components={self.n_components}."
+            )
+
+    def _fit_sample(self, sample: Sample, seed: int) -> Fit:
+        fit = run_restarts(
+            partial(_fit_one, self._fit_starts, sample),
+            self._n_starts(),
+            per_task=STARTS_PER_TASK,
+            seed=seed,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        return self._described(fit, sample)
+
+    def _fit_samples(self, samples: Sequence[Sample], seed: int) -> list[Fit]:
+        """Fit many samples as one batch; each gets the fit that it would get alone."""
+        chunks = [self._fit_starts(samples, *task) for task in restart_tasks(self._n_starts(), STARTS_PER_TASK, seed)]
+        return [best_fit(fits) for fits in zip(*chunks, strict=True)]
+
+    def _described(self, fit: Fit, sample: Sample) -> Fit:
+        """Add what is reported about the training data."""
+        assert isinstance(fit.density, ColumnDensity)
+        misfit = chi_square(fit.density, sample, self._binning().edges(sample))
+        return replace(fit, n_rows=sample.n + sample.coded_rows, chi_square=misfit)
+
+    def _adopt(self, fit: Fit, seed: int) -> Self:
+        super()._adopt(fit, seed)
+        density: Any = fit.density
+        self._n_rows = fit.n_rows
+        for name in ("boundaries_", "chi_square_", "censoring_", "background_weight_"):
+            vars(self).pop(name, None)
+        if not isinstance(density, ColumnDensity):
+            self.means_, self.stds_, self.covariances_ = density.means, density.stds, density.covariances
+            self.precisions_, self.precisions_cholesky_ = density.precisions, density.precisions_cholesky
+            self.resolution_ = density.resolution
+            return self
+        self.means_, self.stds_ = density.means[:, None], density.stds[:, None]
+        shape = {"full": (-1, 1, 1), "spherical": (-1,)}.get(getattr(self, "covariance_type", "full"), (-1, 1))
+        stds = density.stds[: 1 if density.tied else None].reshape(shape)
+        self.covariances_, self.precisions_, self.precisions_cholesky_ = stds**2, stds**-2, 1 / stds
+        self.boundaries_, self.chi_square_ = density.borders, fit.chi_square
+        self.resolution_, self.censoring_ = density.reading.rounding.typical, density.reading.censoring
+        self.background_weight_ = density.background_share
+        return self
+
+    def _adopt_column(self, fit: Fit, seed: int) -> Self:
+        """Take on a fit of one column that did not come through ``fit``."""
+        vars(self).pop("feature_names_in_", None)
+        self.n_features_in_ = 1
+        return self._adopt(fit, seed)
+
+    def _warn_about(self, fit: Fit) -> None:
+        super()._warn_about(fit)
+        if isinstance(fit.density, ColumnDensity) and fit.density.ordered:
+            warn_of_empty_groups(fit.density)
+
+    def _column(self, asked: str) -> ColumnDensity:
+        """Return the fitted density, which must be of one column for what was ``asked``."""
+        density = self._fitted()
+        if not isinstance(density, ColumnDensity):
+            raise ValueError(
+                f"{asked} needs a model of one column, but this one has {self.n_features_in_}. Pick a column with "
+                "ColumnTransformer, or cut each column with MixtureDiscretizer."
+            )
+        return density
+
+    @property
+    def overlap_(self) -> float:
+        density: Any = self._fitted()
+        return float(density.overlap)
+
+    def fit_histogram(self, counts: ArrayLike, edges: ArrayLike) -> Self:
+        """Fit grouped data by the probabilities of its bins.
+
+        Parameters
+        ----------
+        counts : array-like of shape (n_bins,)
+        edges : array-like of shape (n_bins + 1,)
+            Ascending. The first may be ``-inf`` and the last ``inf``, for an open bin.
+        """
+        self._check_parameters()
+        self._check_column_components()
+        sample = reduce_histogram(*read_histogram(counts, edges), self._reading_options(), self.n_components)
+        seed = resolve_seed(self.random_state)
+        fit = self._fit_sample(sample, seed)
+        self._adopt_column(fit, seed)._warn_about(fit)
+        return self
+
+    @classmethod
+    def from_parameters(cls, weights: ArrayLike, means: ArrayLike, stds: ArrayLike, **parameters: Any) -> Self:
+        """Return a fitted model with known components.
+
+        Parameters
+        ----------
+        weights : array-like of shape (n_components,)
+            Positive; they are scaled to add up to 1.
+        means, stds : array-like of shape (n_components,) or (n_components, n_features)
+        **parameters
+            Passed to the constructor, such as ``log_scale`` or ``assignment``.
+        """
+        components = read_components(weights, means, stds)
+        model = cls(**{**parameters, "n_components": len(components[0])})
+        model._check_parameters()
+        fit = Fit(_storage.density_of(model, *components))
+        model.n_features_in_ = components[1].shape[1]
+        model._adopt(fit, 0)._warn_about(fit)
+        return model
+
+    @property
+    def _ordered(self) -> bool:
+        return self.assignment != "posterior"
+
+    def is_outlier(self, X: ArrayLike) -> Array:
+        """Return whether each row is more likely a stray value than a member of any group.
+
+        Without a background, no row is.
+        """
+        density = self._column("is_outlier")
+        return density.stray_probability(self._read(X, reset=False)) > 0.5
+
+    def cdf(self, X: ArrayLike) -> Array:
+        """Return the share of the groups at or below each value, for a number, a 1-D array or one column."""
+        return self._column("cdf").cdf(_flat(X)).reshape(np.shape(X)[:1])
+
+    def ppf(self, q: ArrayLike) -> Array:
+        """Return the value below which each share ``q`` of the groups lies."""
+        density, levels = self._column("ppf"), _flat(q)
+        if ((levels < 0) | (levels > 1)).any():
+            raise ValueError("q must lie between 0 and 1. Divide percentages by 100.")
+        return density.ppf(levels).reshape(np.shape(q)[:1])
+
+    def message_length(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the length of a two-part message that states this model and then X; lower is better."""
+        self._fitted()
+        return gaussian_message_length(self, X, sample_weight)
+
+    def summary(self) -> Summary:
+        """Return a printable table of the groups, their cut-offs, and what was found about the data."""
+        self._fitted()
+        return summarise(self)
+
+    def to_scipy(self) -> Any:
+        """Return the groups of a one-column model as a ``scipy.stats.Mixture``, in original units."""
+        density = self._column("to_scipy")
+        start, end = density.reading.window()
+        parts = [stats.Normal(mu=mean, sigma=std) for mean, std in zip(density.means, density.stds, strict=True)]
+        weights = density.weights * [part.cdf(end) - part.cdf(start) for part in parts]
+        if density.reading.truncation != (None, None):
+            parts = [stats.truncate(part, start, end) for part in parts]
+        if density.reading.log_scale:
+            parts = [stats.exp(part) for part in parts]
+        return stats.Mixture(parts, weights=weights / weights.sum())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fitted model as plain data that ``json`` writes and ``from_dict`` restores exactly."""
+        self._fitted()
+        return _storage.to_dict(self)
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> Self:
+        """Return the model that ``to_dict`` described."""
+        return _storage.from_dict(cls, content)
+
+
+def warn_of_empty_groups(density: ColumnDensity) -> None:
+    """Tell the user of components to which ordered assignment gives no rows."""
+    empty = sorted(set(range(len(density.weights))) - set(occupied(density.working_borders).tolist()))
+    if empty:
+        message = (
+            f"Component(s) {empty} never take over from their neighbours, so their groups are empty and have no "
+            "cut-off of their own. Use fewer components, or EvolutionaryGMM with a tighter overlap_tolerance."
+        )
+        warnings.warn(message, EmptyGroupWarning, stacklevel=4)
+
+
+def _fit_one(fit_starts: Any, sample: Sample, starts: range, rng: np.random.Generator) -> Fit:
+    return fit_starts([sample], starts, rng)[0]
+
+
+def _count_rows(X: Array, weights: Array | None) -> float:
+    partial_rows = np.flatnonzero(np.isnan(X[:, 0]))
+    missing = partial_rows[np.isnan(X[partial_rows]).all(axis=1)]
+    return float(len(X) - len(missing) if weights is None else weights.sum() - weights[missing].sum())
+
+
+def _flat(values: ArrayLike) -> Array:
+    table = np.asarray(values, dtype=float) if np.ndim(values) < 2 else read_table(values)
+    if table.ndim == 2 and table.shape[1] != 1:
+        raise ValueError(f"Expected a number, a 1-D array or one column; got shape {table.shape}.")
+    return table.reshape(-1)
