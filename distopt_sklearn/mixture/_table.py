@@ -13,10 +13,11 @@ from .._core.table.evolution import Breeding, evolve
 from .._core.table.finish import finish_em, fit_population, shortlist
 from .._core.table.model import Model
 from .._core.table.starts import draw_starts, start_at_means
-from .._parallel import run_restarts
+from .._parallel import best_fit, run_restarts
 
 _STARTS_PER_TASK = 32
 _PLAIN_STARTS = 10
+_SAME_LOSS = 1e-10
 _ITERATIONS_OF_A_SEARCH = 50
 _WORK_PER_STEP = 1.5e7
 _LARGEST_STATE = 2**27  # numbers in the covariances of one mixture
@@ -49,12 +50,20 @@ def fit_em_table(
     guided = any(part is not None for part in (weights_init, means_init, precisions_init))
     # A search takes EM steps of its own, which would make a mockery of a low limit.
     unhurried = max_iter >= _ITERATIONS_OF_A_SEARCH
-    searching = n_init == init_params == "auto" and not guided and unhurried and _worth_searching(model)
+    searching = init_params == "auto" and n_init != 1 and not guided and unhurried and _worth_searching(model)
+
+    def fit_task(numbers: range, rng: np.random.Generator) -> Fit:
+        if not searching or numbers.start > 0:
+            return fit_starts(numbers, rng)
+        *_, last = evolve(model, Breeding(_affordable(model, 32), generations=20, patience=4), 1.0, rng)
+        found = finish_em(model, shortlist(model, last.contenders(0.05)[:8], rng), tol, max_iter)
+        if n_init == "auto":
+            return found
+        # Starts are added to the search, so that asking for more never gives a worse fit.
+        started = fit_starts(numbers, rng)
+        return best_fit([found, replace(started, loss=started.loss + _SAME_LOSS)])
 
     def fit_starts(numbers: range, rng: np.random.Generator) -> Fit:
-        if searching:
-            *_, last = evolve(model, Breeding(_affordable(model, 32), generations=20, patience=4), 1.0, rng)
-            return finish_em(model, shortlist(model, last.distinct().states[:8], rng), tol, max_iter)
         if means_init is None:
             states = draw_starts(summary, numbers, init_params, rng)
         else:
@@ -68,12 +77,12 @@ def fit_em_table(
             states = shortlist(model, states, None)
         return finish_em(model, states, tol, max_iter)
 
-    if searching or means_init is not None or n_components == 1:
+    if (searching and n_init == "auto") or means_init is not None or n_components == 1:
         n_starts = 1
     else:
         n_starts = _affordable(model, _PLAIN_STARTS) if isinstance(n_init, str) else n_init
     per_task = min(_STARTS_PER_TASK, max(model.batch_size, 4))
-    return run_restarts(fit_starts, n_starts, per_task=per_task, seed=seed, n_jobs=n_jobs, verbose=verbose)
+    return run_restarts(fit_task, n_starts, per_task=per_task, seed=seed, n_jobs=n_jobs, verbose=verbose)
 
 
 def fit_evolution_table(

@@ -42,6 +42,15 @@ class Population:
         """Return the best copy of each solution."""
         return self.take(np.append(True, np.abs(np.diff(self.errors)) > gap))
 
+    def agreement(self, margin: float) -> float:
+        """Return the share of members that equal the best. Where most paths lead to it, little is left to find."""
+        return 0.0 if self.collapsed[0] else float(np.mean(np.abs(self.errors - self.errors[0]) < margin))
+
+    def contenders(self, lag: float) -> Array:
+        """Return the distinct states that more EM might bring level with the best."""
+        field = self.distinct(10 * SAME_ERROR)
+        return field.states[(field.errors <= field.errors[0] + lag) & (field.collapsed == field.collapsed[0])]
+
     def beats(self, other: "Population", margin: float = 0.0) -> bool:
         """Return whether the best member ranks above the other population's best."""
         own = (self.excess[0] > 0, self.collapsed[0], self.errors[0] + margin)
@@ -62,7 +71,7 @@ class Breeding:
 
 def improve(model: Model, states: Array, cap: float = 1.0, iterations: int = _LOCAL_ITERATIONS) -> Population:
     """Return the states after a few steps of EM; one that would cross the cap climbs along it instead."""
-    runs = model.run(states, 0.1 * SAME_ERROR, iterations)
+    runs = model.run(states, SAME_ERROR, iterations, rough=True)
     reached, likelihood = runs.states, runs.objective
     over = excess(model, reached, cap, coarse_points(cap))
     if (crossed := over > 0).any():
@@ -82,7 +91,7 @@ def evolve(whole: Model, breeding: Breeding, cap: float, rng: np.random.Generato
     # On a summary, gains below a fraction of the parameters per row come from fitting its noise.
     progress = 10 * SAME_ERROR if model is whole else 0.1 * model.n_parameters / model.table.n_rows
     n_elite = min(int(np.ceil(breeding.elitism * breeding.size)), breeding.size - 1)
-    idle = 0.0
+    idle = 9 * population.agreement(progress)
     for _ in range(1, breeding.generations):
         if breeding.patience is not None and idle >= breeding.patience:
             return
@@ -97,9 +106,7 @@ def evolve(whole: Model, breeding: Breeding, cap: float, rng: np.random.Generato
             states = breed(model, states, pool.states[mates], crossed, mutated, rng)
         # The elite climb on too, and are kept as they were in case that leads them to collapse.
         population = improve(model, np.vstack([elite.states, states]), cap).join(elite)
-        # When most paths lead to the leader, there is little left to find.
-        agreeing = np.mean(np.abs(population.errors - population.errors[0]) < progress)
-        idle += 1 + 3 * agreeing
+        idle += 1 + 3 * population.agreement(progress)
         if population.beats(record, progress):
             record, idle = population, 0.0
         yield population

@@ -24,11 +24,10 @@ def shortlist(model: Model, states: Array, rng: np.random.Generator | None, cap:
     """Return the few states that deserve full EM. With ``rng``, a simple start joins those fitted to a summary."""
     if model.summary is model:
         iterations, places = (15, _FINALISTS) if model.can_be_proper and not model.wide else (1, 1)
-        return improve(model, states, cap, iterations).distinct(1e-4).states[:places]
-    states = improve(model.summary, states, cap).distinct(1e-4).states[:_FINALISTS]
-    field = improve(model.long_summary, states, cap, iterations=2).distinct(1e-4)
-    close = (field.errors <= field.errors[0] + 0.005) & (field.collapsed == field.collapsed[0])
-    field = improve(model.long_summary, field.states[close], cap)
+        return improve(model, states, cap, iterations).contenders(0.01)[:places]
+    states = improve(model.summary, states, cap).contenders(0.1)[:_FINALISTS]
+    field = improve(model.long_summary, states, cap, iterations=2)
+    field = improve(model.long_summary, field.contenders(0.005), cap)
     if rng is not None and model.k > 1:
         # A fit to the summary's noise takes long to undo, so it has to beat the simple start clearly.
         simple = improve(model.long_summary, simple_start(model.long_summary, 3, rng), cap, iterations=5)
@@ -61,7 +60,7 @@ def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.
                 best = candidate
             best = candidate if candidate.beats(best) else best
         history.append(best.errors[0])
-    finalists = np.vstack([best.states, population.distinct(1e-3).states[1:_FINALISTS]])
+    finalists = np.vstack([best.states, population.contenders(0.05)[1:_FINALISTS]])
     converged = True
     for state in finalists[: 1 + bulk.can_be_proper] if bulk.summary is bulk else shortlist(bulk, finalists, rng, cap):
         candidate, settled = _polished(bulk, state, cap)

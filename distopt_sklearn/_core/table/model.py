@@ -1,7 +1,7 @@
 """The likelihood of a Gaussian mixture on one table: its EM step, its floors, and what counts as collapsed."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -141,20 +141,20 @@ class Model:
         ridge = self.ridge / self.table.scale**2
         return covariances + (ridge if self.independent else np.diag(ridge))
 
-    def step(self, states: Array, runs: Array | None = None) -> tuple[Array, Array]:
+    def step(self, states: Array, runs: Array | None = None, rough: bool = False) -> tuple[Array, Array]:
         """Return the mean log-likelihood of each state in original units, and its EM successor."""
         valid = np.isfinite(states.sum(axis=1)) & (states[:, : self.k].min(axis=1) > 0)
         if valid.all() and len(states) <= self.batch_size:
-            return self._step(states)
+            return self._step(states, rough)
         likelihood, following = np.full(len(states), -np.inf), np.full(states.shape, np.nan)
         which = np.flatnonzero(valid)
         for block in blocks(len(which), self.batch_size):
-            likelihood[which[block]], following[which[block]] = self._step(states[which[block]])
+            likelihood[which[block]], following[which[block]] = self._step(states[which[block]], rough)
         return likelihood, following
 
-    def _step(self, states: Array) -> tuple[Array, Array]:
+    def _step(self, states: Array, rough: bool) -> tuple[Array, Array]:
         now = self.decode(states)
-        likelihood, weights, (counts, means, covariances) = self._sweep(np.log(now.weights), now.normals())
+        likelihood, weights, (counts, means, covariances) = self._sweep(np.log(now.weights), now.normals(), rough)
         covariances = self.regularise(covariances).reshape(now.covariances.shape)
         following = Mixtures(weights, means.reshape(now.means.shape), covariances)
         successors = self.encode(following, counts.reshape(*weights.shape, -1))
@@ -163,11 +163,11 @@ class Model:
         successors[arrived] = states[arrived]
         return likelihood - self.table.log_scale, successors
 
-    def run(self, states: Array, tol: float, max_iter: int) -> EMRuns:
+    def run(self, states: Array, tol: float, max_iter: int, *, rough: bool = False) -> EMRuns:
         """Run EM from each state."""
         # With a sizeable ridge the fixed point is no maximum, so jumps that gain likelihood would lead away from it.
         mild = not self.ridge or self.ridge < 1e-3 * (self.table.scale**2).min()
-        return run_em(self.step, states, tol=tol, max_iter=max_iter, accelerate=mild)
+        return run_em(partial(self.step, rough=rough), states, tol=tol, max_iter=max_iter, accelerate=mild)
 
     def collapsed(self, states: Array) -> Array:
         """Return which finite states have a component on too few rows."""

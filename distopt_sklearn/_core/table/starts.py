@@ -9,7 +9,7 @@ from .batch import Mixtures
 from .model import Model, runs_in_order
 from .normal import weighted_moments
 
-_LLOYD_STEPS = 8
+_LLOYD_STEPS = 6
 _REACH = 6.0  # standard units beyond which a row pulls no harder on a varied start
 
 
@@ -22,7 +22,7 @@ def draw_starts(model: Model, numbers: range, method: str, rng: np.random.Genera
 def simple_start(model: Model, tries: int, rng: np.random.Generator) -> Array:
     """Return the (1, p) state of a good fit with independent columns, which has too few parameters to fit noise."""
     simple = replace(model, covariance_type="diag")
-    runs = simple.run(draw_starts(simple, range(tries), "auto", rng), 1e-3, 4)
+    runs = simple.run(draw_starts(simple, range(tries), "auto", rng), 1e-3, 2, rough=True)
     best = simple.decode(runs.states[runs_in_order(runs.objective, simple.collapsed(runs.states))[:1]])
     if not model.independent:
         best = replace(best, covariances=best.covariances[..., None] * np.eye(model.d))
@@ -52,7 +52,7 @@ def _memberships(model: Model, numbers: range, method: str, rng: np.random.Gener
     centres = _seed_centres(views, table.shares, k, spread_out, rng)
     for _ in range(_LLOYD_STEPS * settled.any()):
         weights = _nearest(views, centres) * table.shares
-        totals = weights.sum(axis=2, keepdims=True)
+        totals = weights @ np.ones((table.n_rows, 1))
         np.divide(weights @ views.mT, totals, out=centres, where=settled[:, None, None] & (totals > 0))
     return _nearest(views, centres)
 
@@ -97,11 +97,10 @@ def _seed_centres(views: Array, shares: Array, k: int, spread_out: Array, rng: n
 
 
 def _nearest(views: Array, centres: Array) -> Array:
-    """Return the (b, k, n) memberships of the nearest centres; a tie is shared."""
+    """Return the (b, k, n) mask of each row's nearest centres; a tie counts for both."""
     closeness = centres @ views
     closeness -= 0.5 * np.vecdot(centres, centres)[:, :, None]
-    nearest = closeness >= closeness.max(axis=1, keepdims=True) - 1e-9
-    return nearest / nearest.sum(axis=1, keepdims=True)
+    return closeness >= closeness.max(axis=1, keepdims=True) - 1e-9
 
 
 def _from_memberships(model: Model, memberships: Array) -> Array:

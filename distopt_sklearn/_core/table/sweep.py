@@ -36,15 +36,18 @@ class Sweep:
         self.stored = self.n_terms * table.n_rows <= _STORED_CELLS
         self._stored_terms: dict[int, Array] = {}
 
-    def __call__(self, log_weights: Array, normals: Normals) -> tuple[Array, Array, Moments]:
-        """Return the (b,) mean log-likelihoods, the (b, k) shares of the components, and their moments."""
+    def __call__(self, log_weights: Array, normals: Normals, rough: bool) -> tuple[Array, Array, Moments]:
+        """Return the (b,) mean log-likelihoods, the (b, k) shares of the components, and their moments.
+
+        A ``rough`` pass keeps six decimals where an exact one keeps ten.
+        """
         affordable = self.n_terms < (3.5 if self.stored else 1.5) * normals.means.size
         if affordable and (self.independent or not self.table.gapped):
             precisions = normals.precisions()
             own, variances = precisions, normals.covariances
             if not self.independent:
                 own, variances = own.diagonal(0, 1, 2), variances.diagonal(0, 1, 2)
-            if np.vecdot(own, normals.means**2 + variances).max() < LARGEST_CANCELLATION:
+            if np.vecdot(own, normals.means**2 + variances).max() < LARGEST_CANCELLATION * (1e4 if rough else 1):
                 return self._by_terms(log_weights, normals, precisions)
         return self._by_residuals(log_weights, normals)
 
