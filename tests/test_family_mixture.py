@@ -232,6 +232,13 @@ def test_components_on_the_edge_of_too_few_rows_settle():
         assert FamilyMixture(f.MultivariateNormal(), 6).fit(np.random.default_rng(seed).normal(size=(70, 5))).converged_
 
 
+def test_a_class_too_rare_for_the_sample_is_found():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [30_000, 20_000, 6])
+    X = rng.normal(np.array([[0, 0, 0], [5, 5, 0], [1, 9, 12]])[y])
+    assert FamilyMixture(n_components=3).fit(X).weights_.min() * len(X) == pytest.approx(6.5, abs=0.1)
+
+
 def test_a_wild_value_does_not_blur_the_other_classes():
     x = np.random.default_rng(0).normal(np.repeat([0.0, 8.0], 200))
     model = FamilyMixture(n_components=3).fit(np.append(x, 1e13)[:, None])

@@ -6,10 +6,13 @@ from math import log, pi, sqrt
 import numpy as np
 import pytest
 from scipy import integrate, stats
+from sklearn.base import clone
 
 from distopt_sklearn import FamilyMixture
 from distopt_sklearn import families as f
 from distopt_sklearn.families._cost import covariance_cost
+from distopt_sklearn.mixture.em import EMGMM
+from distopt_sklearn.mixture.evolutionary import EvolutionaryGMM
 
 LATTICE = 0.5 * (1 - log(12))  # per parameter
 
@@ -151,3 +154,38 @@ def test_the_true_number_of_factors_is_shortest():
     X = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 10)) + rng.normal(0, 0.5, (400, 10))
     families = [f.Normal(), f.Factor(1), f.Factor(2), f.Factor(3), f.Factor(4), f.MultivariateNormal()]
     assert np.argmin([length(family, X) for family in families]) == 2
+
+
+@pytest.mark.parametrize(("form", "family"), [("diag", f.Normal()), ("full", f.MultivariateNormal())])
+def test_gaussian_estimators_share_the_families_code(form, family):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(2000, 3)) + 6 * rng.integers(2, size=(2000, 1))
+    model = EMGMM(2, covariance_type=form, random_state=0).fit(X)
+    assert model.message_length(X) == pytest.approx(length(family, X, 2), abs=0.1)
+
+
+def test_a_log_scale_model_shares_the_log_normals_code():
+    X = np.random.default_rng(4).lognormal(np.repeat([0, 3], 500), 0.4)[:, None]
+    model = EMGMM(2, log_scale=True, random_state=0).fit(X)
+    assert model.message_length(X) == pytest.approx(length(f.LogNormal(), X, 2), abs=0.1)
+
+
+def test_a_censored_column_costs_the_same_in_any_unit():
+    X = np.maximum(np.random.default_rng(5).normal(size=(400, 1)), -0.5)
+    first, second = (EMGMM(1, censoring=(-0.5 * u, None)).fit(X * u).message_length(X * u) for u in (1, 1000))
+    assert first == pytest.approx(second)
+
+
+@pytest.mark.parametrize("step", [1e-9, 1.0])
+@pytest.mark.parametrize(
+    ("model", "width"),
+    [(EvolutionaryGMM(), 1), (EMGMM(), 1), (EMGMM(covariance_type="tied"), 1)]
+    + [(EMGMM(covariance_type=form), 2) for form in ("full", "tied", "diag", "spherical")],
+    ids=repr,
+)
+def test_gaussian_lengths_find_the_classes(model, width, step):
+    rng = np.random.default_rng(6)
+    X = np.round((rng.normal(size=(900, width)) + 5 * rng.integers(2, size=(900, 1))) / step) * step
+    fits = [clone(model).set_params(n_components=k, random_state=0).fit(X) for k in range(1, 5)]
+    assert np.argmin([fit.message_length(X) for fit in fits]) == 1
+    assert fits[1].message_length(X, np.full(900, 2)) == pytest.approx(fits[1].message_length(np.vstack([X, X])))

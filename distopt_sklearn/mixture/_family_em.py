@@ -69,15 +69,15 @@ class FamilyEM:
         initial = np.tile(self.initial, (len(memberships), 1))
         return self._maximise([part.of(initial) for part in self.parts], memberships.copy())
 
-    def carried_from(self, other: "FamilyEM", states: Array) -> Array:
-        """Return the states that follow, on these rows, from those of the same problem on fewer."""
+    def carried_from(self, other: "FamilyEM", states: Array) -> tuple[Array, Array]:
+        """Return the next states on these rows, from those on fewer, and the log densities under the first."""
         previous = [part.of(states) for part in other.parts]
         joint = np.repeat(self._log_weights(states)[:, :, None], len(self.weights), axis=2)
         for part, source, own in zip(self.parts, other.parts, previous, strict=True):
             log_density = part.kernel.evaluate_foreign(source.kernel, own)
             joint[:, part.components] += log_density.reshape(len(states), -1, len(self.weights))
-        normalise(joint)
-        return self._maximise(previous, joint)
+        log_densities = normalise(joint)
+        return self._maximise(previous, joint), log_densities[0]
 
     def log_joint(self, states: Array) -> tuple[Array, Array]:
         """Return the (b, k, n) log weighted densities, and the (b,) rest of the objective."""

@@ -7,14 +7,15 @@ from .._core.density import Fit, normalise
 from .._core.em import EMRuns
 from ._family_density import FamilyDensity
 from ._family_em import FamilyEM
-from ._family_starts import find_heaps, random_memberships, rearrangements, spread_memberships
+from ._family_starts import find_heaps, random_memberships, rearrangements, rescues, spread_memberships
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT = 1500, 300
 _GROWTH = 8  # from one sample to the next
 _SCREENING_ITERATIONS = 4
 _STARTS_BUDGET = 6e6
 _FINALISTS = 4
-_LAP = 50  # iterations between checks for oscillation
+_STRANGE = 8.0  # nats below the worst row that an ordinary tail would hold
+_LAP = 20  # iterations between checks for oscillation and crawling
 _SEARCH_TOL = 1e-5
 _SAME = 0.05  # nats between two runs that found one optimum
 
@@ -54,7 +55,10 @@ class FamilySearch:
             else:
                 states = self._explore(len(starts), rng)
             for smaller, stage in zip(self.stages, self.stages[1:], strict=False):
-                states = stage.carried_from(smaller, states)
+                states, log_density = stage.carried_from(smaller, states)
+                if (strangers := _strangers(log_density, len(smaller.weights))).any():
+                    moves = rescues(stage.log_joint(states[:1])[0][0], stage.weights, strangers)
+                    states = np.concatenate([states, stage.start_from(moves)])
                 if len(states) > 1 or stage is not self.stages[-1]:
                     runs = stage.run(states, _SEARCH_TOL, min(self.max_iter, 30))
                     states = self._contenders(stage, runs.states, runs.objective)
@@ -69,11 +73,13 @@ class FamilySearch:
             state, history = runs.states, np.append(history, runs.history(0))
             if not np.isfinite(runs.objective[0]):
                 raise ValueError("No start gave a finite fit. Check that each family's log_density is never NaN.")
-            if runs.converged[0] or len(history) >= self.max_iter:
-                return Fit(_density(stage, state[0]), runs.converged[0], history, -runs.objective[0])
+            # Spare components drift along a ridge for thousands of steps, for a gain of no statistical meaning.
+            converged = runs.converged[0] or (runs.n_iter[0] == _LAP and np.ptp(history[-_LAP:]) < 200 * self.tol)
+            if converged or len(history) >= self.max_iter:
+                return Fit(_density(stage, state[0]), bool(converged), history, -runs.objective[0])
             # A component on the edge of having too few rows can widen and narrow for ever; shorter steps settle it.
             changes = np.diff(runs.history(0))
-            if changes.min() < -_SEARCH_TOL and changes.max() > _SEARCH_TOL:
+            if changes.min(initial=0) < -_SEARCH_TOL and changes.max() > _SEARCH_TOL:
                 pace, tol = pace / 3, 10 * tol
 
     def _explore(self, count: int, rng: np.random.Generator) -> Array:
@@ -120,6 +126,12 @@ def _distinct(nats: Array) -> Array:
     return order[np.append(True, np.diff(nats[order]) < -_SAME)]
 
 
+def _strangers(log_density: Array, sample_size: int) -> Array:
+    """Return the rows that fit far worse than a tail would: perhaps a class too rare to have been in the sample."""
+    place = 3 * len(log_density) // sample_size
+    return log_density < np.partition(log_density, place)[place] - np.log(place) - _STRANGE
+
+
 def _thinned(problem: FamilyEM, size: int) -> FamilyEM:
     """Return the problem on a systematic sample of the sorted rows, the same for every seed."""
     running = np.cumsum(problem.weights)
@@ -135,12 +147,14 @@ def _density(problem: FamilyEM, state: Array) -> FamilyDensity:
     (shares,), _ = problem.log_joint(state[None])
     normalise(shares)
     shares *= problem.weights
-    values = problem.table.values[:8]
-    observed = ~np.isnan(values)
-    offsets = np.where(observed, values - np.fmin.reduce(values, axis=1, keepdims=True), 0.0)
-    offsets /= offsets.max(axis=1, keepdims=True) + 1e-300
-    means = offsets @ shares.T / (observed @ shares.T + 1e-300)
-    ranked, order, kinds = np.lexsort(means.round(12)[::-1]), np.arange(problem.k), np.array(problem.kinds)
+    means = []
+    for values in problem.table.values:
+        observed = ~np.isnan(values)
+        offsets = np.where(observed, values - np.fmin.reduce(values), 0.0)
+        means.append((shares @ offsets / (shares @ observed + 1e-300) / (offsets.max() + 1e-300)).round(12))
+        if len(set(means[-1])) == problem.k:
+            break
+    ranked, order, kinds = np.lexsort(means[::-1]), np.arange(problem.k), np.array(problem.kinds)
     for kind in range(len(problem.templates)):
         order[kinds == kind] = ranked[kinds[ranked] == kind]
     return FamilyDensity(weights[order], [components[place] for place in order], problem.kinds)

@@ -63,13 +63,7 @@ def rearrangements(
     k = len(log_joint)
     memberships = log_joint.copy()
     log_density = normalise(memberships)
-    without, losses = [], np.empty(k)
-    for dropped in range(k):
-        rest = log_joint.copy()
-        rest[dropped] = -np.inf
-        losses[dropped] = (log_density - normalise(rest)) @ weights
-        without.append(rest)
-    spare = np.argsort(losses)
+    without, spare = _without_each(log_joint, log_density, weights)
     pairs = list(permutations(spare, 2))
     if len(pairs) > _MOST_SPLITS:
         # Favour moving the components that would be missed least into those that look most like two.
@@ -84,12 +78,33 @@ def rearrangements(
     ranked = np.sort(log_density)
     worst = [log_density <= ranked[int(share * len(ranked))] + 1e-9 for share in (0.02, 0.15)]
     for dropped in spare[:2]:
-        moves += [np.where(rows, np.arange(k)[:, None] == dropped, without[dropped]) for rows in worst + heaps]
+        moves += [_given(without[dropped], dropped, rows) for rows in worst + heaps]
     swaps = [list(pair) for pair in combinations(range(k), 2) if kinds[pair[0]] != kinds[pair[1]]]
     for swap in rng.permutation(len(swaps))[:_MOST_SWAPS]:
         moves.append(memberships.copy())
         moves[-1][swaps[swap]] = memberships[swaps[swap][::-1]]
     return np.array(moves)
+
+
+def rescues(log_joint: Array, weights: Array, rows: Array) -> Array:
+    """Return (m, k, n) memberships that give some rows to one of the components that would be missed least."""
+    without, spare = _without_each(log_joint, normalise(log_joint.copy()), weights)
+    return np.array([_given(without[dropped], dropped, rows) for dropped in spare[:2]])
+
+
+def _without_each(log_joint: Array, log_density: Array, weights: Array) -> tuple[list[Array], Array]:
+    """Return the memberships with each component left out, and the components from least to most missed."""
+    without, losses = [], []
+    for dropped in range(len(log_joint)):
+        rest = log_joint.copy()
+        rest[dropped] = -np.inf
+        losses.append((log_density - normalise(rest)) @ weights)
+        without.append(rest)
+    return without, np.argsort(losses)
+
+
+def _given(memberships: Array, receiver: int, rows: Array) -> Array:
+    return np.where(rows, np.arange(len(memberships))[:, None] == receiver, memberships)
 
 
 def find_heaps(columns: Array, weights: Array) -> list[Array]:

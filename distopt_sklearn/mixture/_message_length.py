@@ -33,28 +33,34 @@ def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike |
     values = model._read(X, reset=False)
     frequencies = read_weights(sample_weight, len(values))
     frequencies = np.ones(len(values)) if frequencies is None else frequencies
-    resolutions = np.broadcast_to(np.nan_to_num(np.array(model.resolution_, dtype=float)), values.shape[1])
     shares = model.weights_ / model.weights_.sum()
-    scales, totals, log_accuracy = [], np.zeros(values.shape[1]), 0.0
-    for column, (x, resolution) in enumerate(zip(values.T, resolutions, strict=True)):
+    scales, totals, length = [], [], structure_cost(shares, shares * n_rows, [0] * len(shares)) - log_likelihood
+    for column, x in enumerate(values.T):
         counted = ~np.isnan(x) & (frequencies > 0)
         if not counted.any():
             raise ValueError(f"Every cell of column {column} is missing, so it has no range for the priors. Drop it.")
-        x, weights = x[counted], frequencies[counted]
-        scale = measure(x, weights, resolution or None)
-        totals[column] = weights.sum()
-        log_accuracy += totals[column] * np.log(scale.accuracy)
-        # A one-column model already scores rounded values by the mass of their intervals.
-        if values.shape[1] > 1:
-            marginals = partial(log_normal, mean=model.means_[:, [column]], std=model.stds_[:, [column]])
-            log_accuracy -= totals[column] * shares @ scale.grid_excess(marginals)
-        if getattr(model, "log_scale", False):
-            scale = measure(np.log(x[x > 0]), weights[x > 0])
+        scale, log_accuracy = _read_column(model, column, x[counted], frequencies[counted])
         scales.append(scale)
-    parameters = _gaussians_cost(model, scales, np.outer(shares, totals))
-    return float(
-        structure_cost(shares, shares * n_rows, [0] * len(shares)) + parameters - log_likelihood - log_accuracy
-    )
+        totals.append(frequencies[counted].sum())
+        length -= log_accuracy
+    if stray := getattr(model, "background_weight_", 0.0):
+        sources = np.array([[stray, 1 - stray]])
+        length += multistate_cost(sources, sources * n_rows)
+    return float(length + _gaussians_cost(model, scales, np.outer(shares, totals)))
+
+
+def _read_column(model: Any, column: int, x: Array, weights: Array) -> tuple[Scale, float]:
+    """Return the scale of a column's priors, and the log of what turns its densities into probabilities."""
+    log_scale = getattr(model, "log_scale", False)
+    # With log_scale, the model's resolution may be that of the logs.
+    scale = measure(x, weights, None if log_scale else np.atleast_1d(model.resolution_)[column] or None)
+    if model.means_.shape[1] > 1:
+        marginals = partial(log_normal, mean=model.means_[:, [column]], std=model.stds_[:, [column]])
+        return scale, weights.sum() * (np.log(scale.accuracy) - model.weights_ @ scale.grid_excess(marginals))
+    # A one-column model scores a rounded value by its interval, and a censored one as a probability already.
+    low, high = model.censoring_
+    measured = (x > (-np.inf if low is None else low)) & (x < (np.inf if high is None else high))
+    return measure(np.log(x), weights) if log_scale else scale, weights[measured].sum() * np.log(scale.accuracy)
 
 
 def _gaussians_cost(model: Any, scales: list[Scale], counts: Array) -> float:

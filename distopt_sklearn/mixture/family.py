@@ -42,7 +42,7 @@ class FamilyMixture(BaseMixture):
     n_init : int or "auto", default="auto"
         The number of starts; "auto" is 12 to 48, more for small data and many components.
     tol : float, default=1e-7
-        Stop when the objective per row has less than this left to gain.
+        Stop when the objective per row has less than this left to gain, or 20 iterations gain less than 200 times it.
     max_iter : int, default=1000
         The most iterations of a run. Each is up to three EM steps.
     n_jobs : int, optional
