@@ -333,3 +333,12 @@ def test_warm_starts_continue_to_the_same_maximum(covariance_type):
         warm = EMGMM(3, warm_start=True, max_iter=1, **settings).fit(X)
     first = warm.score(X)
     assert first < warm.set_params(max_iter=1000).fit(X).score(X) == pytest.approx(EMGMM(3, **settings).fit(X).score(X))
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_a_long_narrow_table_ends_at_the_maximum_of_all_its_rows(d):
+    X, _ = blobs(60_000, d, k=2, distance=2.5)
+    ours = EMGMM(2, random_state=0).fit(X)
+    start = {"weights_init": ours.weights_, "means_init": ours.means_, "precisions_init": ours.precisions_}
+    theirs = GaussianMixture(2, tol=1e-9, reg_covar=0, init_params="random", **start).fit(X)
+    assert ours.history_[-1] == pytest.approx(theirs.score(X), abs=1e-7)

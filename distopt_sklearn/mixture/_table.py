@@ -10,7 +10,7 @@ from .._core.density import Fit
 from .._core.table.batch import Mixtures
 from .._core.table.data import reduce_table
 from .._core.table.evolution import Breeding, evolve
-from .._core.table.finish import finish_em, fit_population, shortlist
+from .._core.table.finish import UNHURRIED, finish_em, fit_population, shortlist
 from .._core.table.model import Model
 from .._core.table.starts import draw_starts, start_at_means
 from .._parallel import best_fit, run_restarts
@@ -18,7 +18,6 @@ from .._parallel import best_fit, run_restarts
 _STARTS_PER_TASK = 32
 _PLAIN_STARTS = 10
 _SAME_LOSS = 1e-10
-_ITERATIONS_OF_A_SEARCH = 50
 _WORK_PER_STEP = 1.5e7
 _LARGEST_STATE = 2**27  # numbers in the covariances of one mixture
 _LARGEST_POPULATION = 2**29
@@ -48,8 +47,7 @@ def fit_em_table(
     model = replace(model, ridge=None if isinstance(reg_covar, str) else float(reg_covar))
     summary, table = model.summary, model.table
     guided = any(part is not None for part in (weights_init, means_init, precisions_init))
-    # A search takes EM steps of its own, which would make a mockery of a low limit.
-    unhurried = max_iter >= _ITERATIONS_OF_A_SEARCH
+    unhurried = max_iter >= UNHURRIED
     searching = init_params == "auto" and n_init != 1 and not guided and unhurried and _worth_searching(model)
 
     def fit_task(numbers: range, rng: np.random.Generator) -> Fit:

@@ -25,6 +25,7 @@ class Table:
     narrowest: Array  # (d,), the spread within groups that lie far apart, in standard units; otherwise 1
     steps: Array  # (d,), the rounding steps in original units
     gapped: bool
+    condensed: bool = False
 
     @property
     def n_rows(self) -> int:

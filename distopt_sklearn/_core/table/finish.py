@@ -13,6 +13,7 @@ from .overlap import FINE_POINTS
 from .starts import simple_start
 from .strays import absorbs, isolated_rows, unexplained_rows
 
+UNHURRIED = 50  # a lower max_iter rules out searches and head starts, whose EM steps it would not count
 _FINALISTS = 4
 _TOL = 1e-8
 _MAX_ITER = 1000
@@ -31,13 +32,16 @@ def shortlist(model: Model, states: Array, rng: np.random.Generator | None, cap:
     if rng is not None and model.k > 1:
         # A fit to the summary's noise takes long to undo, so it has to beat the simple start clearly.
         simple = improve(model.long_summary, simple_start(model.long_summary, 3, rng), cap, iterations=5)
-        doubt = 0.0 if model.long_summary is model else 0.2 * model.n_parameters / model.long_summary.table.n_rows
+        exact = model.long_summary is model.condensed
+        doubt = 0.0 if exact else 0.2 * model.n_parameters / model.long_summary.table.n_rows
         field = field if field.beats(simple, doubt) else simple
     return field.states[:1]
 
 
 def finish_em(model: Model, states: Array, tol: float, max_iter: int) -> Fit:
     """Run EM from each state, and return the most likely end that has not collapsed."""
+    if max_iter >= UNHURRIED and model.condensed is not model:
+        states = model.condensed.run(states, 0.1 * tol, max_iter).states
     runs = model.run(states, tol, max_iter)
     collapsed = model.collapsed(runs.states)
     best = runs_in_order(runs.objective, collapsed)[0]
@@ -95,6 +99,8 @@ def _certified(model: Model, state: Array, cap: float) -> Population:
 
 def _polished(model: Model, state: Array, cap: float) -> tuple[Population, bool]:
     """Return the nearby maximum under the cap, and whether it was reached."""
+    if model.condensed is not model:
+        state = _polished(model.condensed, state, cap)[0].states[0]
     # A short run shows whether EM is heading across the cap, where it tends to crawl.
     for max_iter in (5, 25, _MAX_ITER):
         runs = model.run(state[None], _TOL, max_iter)

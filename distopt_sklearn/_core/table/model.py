@@ -9,6 +9,7 @@ from ..arrays import Array, blocks
 from ..em import EMRuns, run_em
 from .batch import Mixtures
 from .collapse import have_collapsed, may_have_collapsed
+from .condense import condense
 from .data import Table
 from .density import TableDensity, compact_covariances, count_parameters, expand_covariances
 from .normal import floor_covariances
@@ -95,11 +96,18 @@ class Model:
     @cached_property
     def long_summary(self) -> "Model":
         """The model on enough rows to choose among the finalists of a search."""
-        return self._summarised(10)
+        return self._summarised(10) if self.condensed is self else self.condensed
+
+    @cached_property
+    def condensed(self) -> "Model":
+        """The model on points so like the table that EM can do its crawling there."""
+        return self._on(condense(self.table))
 
     def _summarised(self, factor: int) -> "Model":
         per_column = 25 if self.covariance_type == "full" else 5
-        table = self.table.summary(factor * max(1500, self.k * max(200, per_column * self.d)))
+        return self._on(self.table.summary(factor * max(1500, self.k * max(200, per_column * self.d))))
+
+    def _on(self, table: Table) -> "Model":
         return self if table is self.table else replace(self, table=table)
 
     @property

@@ -60,8 +60,7 @@ class Sweep:
             stacked, shares = joint.reshape(*log_weights.shape, -1), self.table.shares[block]
             if self.table.gapped:
                 stacked += log_weights[:, :, None]
-            likelihood += normalise(stacked) @ shares
-            joint *= shares
+            likelihood += normalise(stacked, shares) @ shares
             sums += joint @ terms.T
             if self.table.gapped:
                 totals += stacked.sum(axis=2)
@@ -86,8 +85,7 @@ class Sweep:
             joint = residuals.log_density()
             stacked = joint.reshape(*log_weights.shape, -1)
             stacked += log_weights[:, :, None]
-            likelihood += normalise(stacked) @ shares
-            stacked *= shares
+            likelihood += normalise(stacked, shares) @ shares
             totals += stacked.sum(axis=2)
             sums.add(residuals, stacked.reshape(joint.shape))
         return likelihood, totals + TINY, sums.moments()
