@@ -253,6 +253,14 @@ def test_one_wild_row_gets_no_component(Mixture):
     assert adjusted_rand_score(y, model.predict(X)) > 0.95
 
 
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+@pytest.mark.parametrize("seed", range(4))
+def test_one_wild_cell_collapses_no_component(covariance_type, seed):
+    X, _ = blobs(seed=seed)
+    X[0, 0] = 9999
+    assert EMGMM(3, covariance_type=covariance_type, random_state=seed).fit(X).weights_.min() > 3 / 300
+
+
 @pytest.mark.parametrize("reach", [40, 1e4, 1e12])
 def test_evolution_sets_strays_aside(reach):
     X, _ = blobs()

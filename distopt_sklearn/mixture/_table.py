@@ -9,8 +9,8 @@ from .._core.arrays import Array
 from .._core.density import Fit
 from .._core.table.batch import Mixtures
 from .._core.table.data import reduce_table
-from .._core.table.evolution import Breeding, evolve
-from .._core.table.finish import UNHURRIED, finish_em, fit_population, shortlist
+from .._core.table.evolution import Breeding
+from .._core.table.finish import UNHURRIED, finish_em, fit_population, search_em, shortlist
 from .._core.table.model import Model
 from .._core.table.starts import draw_starts, start_at_means
 from .._parallel import best_fit, run_restarts
@@ -53,8 +53,7 @@ def fit_em_table(
     def fit_task(numbers: range, rng: np.random.Generator) -> Fit:
         if not searching or numbers.start > 0:
             return fit_starts(numbers, rng)
-        *_, last = evolve(model, Breeding(_affordable(model, 32), generations=20, patience=4), 1.0, rng)
-        found = finish_em(model, shortlist(model, last.contenders(0.05)[:8], rng), tol, max_iter)
+        found = search_em(model, Breeding(_affordable(model, 32), generations=20, patience=4), tol, max_iter, rng)
         if n_init == "auto":
             return found
         # Starts are added to the search, so that asking for more never gives a worse fit.

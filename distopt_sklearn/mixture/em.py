@@ -168,7 +168,8 @@ class EMGMM(BaseGaussianMixture):
 
     def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
         shared = "n_components covariance_type tol reg_covar max_iter n_init init_params n_jobs verbose"
-        settings = {name: getattr(self, name) for name in shared.split()} | self._initial(X.shape[1])
+        settings: dict[str, Any] = {name: getattr(self, name) for name in shared.split()}
+        settings |= self._initial(X.shape[1])
         if self.warm_start and self.__sklearn_is_fitted__():
             settings["n_init"] = 1
         return fit_em_table(X, weights, resolution=read_resolution(self.resolution, X.shape[1]), seed=seed, **settings)

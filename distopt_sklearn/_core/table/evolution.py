@@ -16,6 +16,7 @@ SAME_ERROR = 1e-5  # errors per row closer than this are taken for one solution
 _LOCAL_ITERATIONS = 3
 _CAPPED_STEPS = 10
 _TOURNAMENT = 3
+_IDLE_ON_CONSENSUS = 4.0  # starts that mostly agree count as this many generations without progress
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def evolve(whole: Model, breeding: Breeding, cap: float, rng: np.random.Generato
     # On a summary, gains below a fraction of the parameters per row come from fitting its noise.
     progress = 10 * SAME_ERROR if model is whole else 0.1 * model.n_parameters / model.table.n_rows
     n_elite = min(int(np.ceil(breeding.elitism * breeding.size)), breeding.size - 1)
-    idle = 9 * population.agreement(progress)
+    idle = min(9 * population.agreement(progress), _IDLE_ON_CONSENSUS)
     for _ in range(1, breeding.generations):
         if breeding.patience is not None and idle >= breeding.patience:
             return

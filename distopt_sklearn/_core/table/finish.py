@@ -49,6 +49,22 @@ def finish_em(model: Model, states: Array, tol: float, max_iter: int) -> Fit:
     return Fit(density, runs.converged[best], runs.history(best), -runs.objective[best], collapsed[best])
 
 
+def search_em(model: Model, breeding: Breeding, tol: float, max_iter: int, rng: np.random.Generator) -> Fit:
+    """Return the most likely proper fit that a search finds, or else a collapsed one."""
+    *_, last = evolve(model, breeding, 1.0, rng)
+    fit = finish_em(model, shortlist(model, last.contenders(0.05)[:8], rng), tol, max_iter)
+    if not fit.collapsed:
+        return fit
+    # The leaders were on their way to collapse, so the rest of the field is run out too.
+    states = last.distinct().states
+    if (strays := isolated_rows(model)).any():
+        # A wild row captures a component from most starts, but not once the groups have all theirs.
+        *_, tame = evolve(_without(model, strays), breeding, 1.0, rng)
+        states = np.vstack([states, tame.distinct().states[:_FINALISTS]])
+    states = improve(model.long_summary, states, iterations=100).contenders(0.01)[:_FINALISTS]
+    return min(fit, finish_em(model, states, tol, max_iter), key=lambda end: (end.collapsed, end.loss))
+
+
 def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Fit:
     """Evolve one population on the rows that are not strays, and polish its best member."""
     cap *= _SAFE_SHARE if cap < 1 else 1.0
