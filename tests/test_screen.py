@@ -87,8 +87,12 @@ def test_a_series_is_one_column(table):
 
 
 def test_it_feeds_a_classifier(table):
-    X, y = table[:, 1000:1210], table[:, 1205] > 2.2
-    assert make_pipeline(SubgroupScreen(), LogisticRegression()).fit(X, y).score(X, y) > 0.95
+    y = np.arange(120) % 2
+    X = table[:, :200].copy()
+    X[:, 7] += 6 * y
+    model = make_pipeline(SubgroupScreen(), LogisticRegression()).fit(X[:80], y[:80])
+    assert list(model[0].get_support(indices=True)) == [7]
+    assert model.score(X[80:], y[80:]) > 0.95
 
 
 @pytest.mark.parametrize("options", [{"fdr": 0}, {"fdr": 5}, {"fdr": "low"}, {"n_jobs": 0}, {"random_state": -1}])
