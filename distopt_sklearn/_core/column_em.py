@@ -47,7 +47,12 @@ class _Candidates(NamedTuple):
 
 
 def fit_columns(
-    samples: Sequence[Sample], k: int, starts: range | Array, options: EMOptions, rng: np.random.Generator, ordered: bool
+    samples: Sequence[Sample],
+    k: int,
+    starts: range | Array,
+    options: EMOptions,
+    rng: np.random.Generator,
+    ordered: bool,
 ) -> list[Fit]:
     """Return each sample's fit from the numbered ``starts``, or from the given (columns, candidates, p) genes."""
     # On a grid this fine, values are first taken as exact; _finish looks again if a component turns out narrow.

@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Array
 from .histograms import take
 
-_LEAST_EXPECTED = 0.25
+_LEAST_EXPECTED = 0.4
 
 
 class Discrepancy(Protocol):

@@ -5,31 +5,26 @@ from scipy.special import ndtr
 
 from .arrays import Array
 from .gaussian import standard_density
-from .genes import BACKGROUND, SKEW, decode
+from .genes import BACKGROUND, N_EXTRAS, SKEW, TAILS, decode
 from .histograms import Histograms, take
+from .shape import Warp
 
-# A skewed group is Jones & Pewsey's sinh-arcsinh of a normal u: y = u sqrt(1 + s^2) + s sqrt(1 + u^2).
-_MEAN_PER_SKEW = 1.3545308064813153  # E sqrt(1 + u^2)
-_VARIANCE_PER_SKEW = 3 - _MEAN_PER_SKEW**2
-_Z_LIMIT = 30.0
+_Z_LIMIT = 1e3
 
 
 class Expectation:
     """Expected counts of (b, p) genes, where ``columns`` (b,) says which histogram each candidate belongs to."""
 
     def __init__(
-        self, histograms: Histograms, genes: Array, columns: Array, *, background: bool, skewed: bool = False
+        self, histograms: Histograms, genes: Array, columns: Array, *, background: bool, shaped: bool = False
     ) -> None:
         self.weights, self.means, self.stds = decode(genes)
         z = take(histograms.edges, columns)[:, None] - self.means[..., None]
         z /= self.stds[..., None]
         self._z = self._normal = np.minimum(np.maximum(z, -_Z_LIMIT, out=z), _Z_LIMIT, out=z)
-        self._skew = genes[:, SKEW, None, None] if skewed else None
-        if self._skew is not None:
-            self._cosh, self._spread = np.sqrt(1 + self._skew**2), np.sqrt(1 + _VARIANCE_PER_SKEW * self._skew**2)
-            self._y = z * self._spread + _MEAN_PER_SKEW * self._skew
-            self._root = np.sqrt(1 + self._y * self._y)
-            self._normal = self._cosh * self._y - self._skew * self._root
+        self._warp = Warp(z, genes[:, SKEW], genes[:, TAILS]) if shaped else None
+        if self._warp is not None:
+            self._normal = self._warp.normal
         self._cdfs = ndtr(self._normal)
         cdf = self._groups_cdf = (self.weights[:, None] @ self._cdfs)[:, 0]
         self._stray_cdf = None
@@ -44,14 +39,13 @@ class Expectation:
         """Return the (b, p, m) derivatives of the counts in the genes."""
         b, k, n_edges = self._z.shape
         weights = self.weights[..., None]
-        of_cdf = np.zeros((b, 3 * k + 2, n_edges))
+        of_cdf = np.zeros((b, 3 * k + N_EXTRAS, n_edges))
         np.multiply(self._cdfs - self._groups_cdf[:, None], weights, out=of_cdf[:, :k])
         falling = standard_density(self._normal) * -weights
-        if self._skew is not None:
-            in_y = self._cosh - self._skew * self._y / self._root
-            of_y = self._z * (_VARIANCE_PER_SKEW * self._skew / self._spread) + _MEAN_PER_SKEW
-            of_cdf[:, SKEW] = -(falling * (self._y * (self._skew / self._cosh) - self._root + in_y * of_y)).sum(axis=1)
-            falling *= in_y * self._spread
+        if self._warp is not None:
+            in_z, in_skew, in_tails = self._warp.slopes()
+            of_cdf[:, SKEW], of_cdf[:, TAILS] = -(falling * in_skew).sum(axis=1), -(falling * in_tails).sum(axis=1)
+            falling *= in_z
         np.divide(falling, self.stds[..., None], out=of_cdf[:, k : 2 * k])
         np.multiply(falling, self._z, out=of_cdf[:, 2 * k : 3 * k])
         if self._stray_cdf is not None:

@@ -1,14 +1,15 @@
-"""A one-column mixture as a flat vector: k log weights, k means, k log stds, log background odds, skew."""
+"""A one-column mixture as a flat vector: k log weights, k means, k log stds, log background odds, skew, tails."""
 
 import numpy as np
 
 from .arrays import Array
 
-BACKGROUND, SKEW = -2, -1
+BACKGROUND, SKEW, TAILS = -3, -2, -1
+N_EXTRAS = 3
 
 
 def n_components(genes: Array) -> int:
-    return (genes.shape[-1] - 2) // 3
+    return (genes.shape[-1] - N_EXTRAS) // 3
 
 
 def decode(genes: Array) -> tuple[Array, Array, Array]:
@@ -20,9 +21,9 @@ def decode(genes: Array) -> tuple[Array, Array, Array]:
 
 
 def encode(weights: Array, means: Array, stds: Array, extras: Array | float = 0.0) -> Array:
-    """Return the genes of components, with ``extras`` as the background and skew."""
+    """Return the genes of components, with ``extras`` as the background and shape."""
     k = means.shape[-1]
-    genes = np.empty((*means.shape[:-1], 3 * k + 2))
+    genes = np.empty((*means.shape[:-1], 3 * k + N_EXTRAS))
     genes[..., :k], genes[..., k : 2 * k], genes[..., 2 * k : 3 * k] = np.log(weights), means, np.log(stds)
     genes[..., 3 * k :] = extras
     return genes

@@ -7,6 +7,7 @@ import numpy as np
 
 from .arrays import Array
 from .background import MAX_SHARE, Background
+from .genes import BACKGROUND, N_EXTRAS, SKEW, TAILS
 from .sample import Sample
 
 FAR = 1e100  # stands for an open end, and keeps the arithmetic finite
@@ -14,6 +15,7 @@ N_QUANTILES = 400
 _QUANTILE_LEVELS = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
 _LOG_WEIGHT_LIMIT = 12.0
 _MAX_SKEW = 1.0
+_MAX_TAILS = 2.0
 
 
 @dataclass(frozen=True)
@@ -69,13 +71,14 @@ class Histograms:
         )
 
     def gene_bounds(self, k: int) -> tuple[Array, Array]:
-        """Return the (p, 3k + 2) least and greatest genes."""
-        bounds = np.empty((2, len(self.n), 3 * k + 2))
+        """Return the (p, 3k + 3) least and greatest genes."""
+        bounds = np.empty((2, len(self.n), 3 * k + N_EXTRAS))
         bounds[:, :, :k] = [[[-_LOG_WEIGHT_LIMIT]], [[_LOG_WEIGHT_LIMIT]]]
         bounds[:, :, k : 2 * k] = self.mean_range.T[..., None]
         bounds[:, :, 2 * k : 3 * k] = np.log(self.std_range.T[..., None])
-        bounds[0, :, -2], bounds[1, :, -2] = np.log(0.01 / np.maximum(self.n, 1)), np.log(MAX_SHARE / (1 - MAX_SHARE))
-        bounds[:, :, -1] = [[-_MAX_SKEW], [_MAX_SKEW]]
+        bounds[0, :, BACKGROUND] = np.log(0.01 / self.n)
+        bounds[1, :, BACKGROUND] = np.log(MAX_SHARE / (1 - MAX_SHARE))
+        bounds[:, :, SKEW], bounds[:, :, TAILS] = [[-_MAX_SKEW], [_MAX_SKEW]], [[0.0], [_MAX_TAILS]]
         return bounds[0], bounds[1]
 
 

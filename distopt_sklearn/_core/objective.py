@@ -10,12 +10,12 @@ from .arrays import Array
 from .discrepancy import Discrepancy
 from .expectation import Expectation
 from .gaussian import standard_density
-from .genes import BACKGROUND, SKEW, decode
+from .genes import BACKGROUND, N_EXTRAS, SKEW, decode
 from .histograms import Histograms, take
 from .overlap import overlaps, overlaps_with_gradient
 from .polish import LocalModel
 
-T = dict(ws=3.0, wc=4.0, ww=2.0, bp=0.25, bc=0.5, sp=8.0)
+T = dict(ws=3.0, wc=4.0, ww=2.0, bp=0.25, bc=0.03, sp=8.0, tp=4.0, op=0.0)
 _CAP_MARGIN = 1 - 1e-5  # the polish aims just inside the cap
 
 
@@ -29,7 +29,7 @@ class Objective:
     tolerance: float
     shrinkage: float
     background: bool
-    skewed: bool = False
+    shaped: bool = False
 
     @property
     def capped(self) -> bool:
@@ -44,7 +44,7 @@ class Objective:
         return np.minimum(np.maximum(genes, take(self.bounds[0], columns)), take(self.bounds[1], columns))
 
     def expect(self, genes: Array, columns: Array) -> Expectation:
-        return Expectation(self.histograms, genes, columns, background=self.background, skewed=self.skewed)
+        return Expectation(self.histograms, genes, columns, background=self.background, shaped=self.shaped)
 
     def error(self, genes: Array, columns: Array, expectation: Expectation | None = None) -> Array:
         """Return the discrepancy plus the penalties, whatever the overlap."""
@@ -78,11 +78,12 @@ class Objective:
             if gradient is not None and diagonal is not None:
                 gradient[:, BACKGROUND] += 2 * (T["bc"] * strays - T["bp"])
                 diagonal[:, BACKGROUND] += 2 * (T["bc"] * strays + T["bp"] / 2)
-        if self.skewed:
-            total += T["sp"] * genes[:, SKEW] ** 2
+        if self.shaped:
+            prior = np.array([T["sp"], T["tp"]])
+            total += genes[:, SKEW:] ** 2 @ prior
             if gradient is not None and diagonal is not None:
-                gradient[:, SKEW] += 2 * T["sp"] * genes[:, SKEW]
-                diagonal[:, SKEW] += 2 * T["sp"]
+                gradient[:, SKEW:] += 2 * prior * genes[:, SKEW:]
+                diagonal[:, SKEW:] += 2 * prior
         return total
 
     def local_model(self, genes: Array, columns: Array) -> LocalModel:
@@ -96,7 +97,7 @@ class Objective:
         hessian = factors @ factors.mT
         hessian *= 2
         hessian[:, :k, :k] += 1.0  # adding a constant to every log weight changes nothing else
-        diagonal = hessian.reshape(len(genes), -1)[:, :: 3 * k + 3]
+        diagonal = hessian.reshape(len(genes), -1)[:, :: 3 * k + N_EXTRAS + 1]
         value = misfit + self._penalty(genes, weights, n, gradient, diagonal)
         units, metric = np.ones(genes.shape), np.ones(genes.shape)
         units[:, k : 2 * k] = stds
@@ -104,11 +105,19 @@ class Objective:
         metric[:, : 3 * k].reshape(-1, 3, k)[:] += (weights * n[:, None])[:, None]
         metric /= units * units
         if not self.capped:
-            return LocalModel(value, gradient, hessian, metric, units, np.zeros((len(genes), 0)), gradient[:, :0, None] * gradient[:, None])
+            return LocalModel(
+                value,
+                gradient,
+                hessian,
+                metric,
+                units,
+                np.zeros((len(genes), 0)),
+                gradient[:, :0, None] * gradient[:, None],
+            )
         shares, slopes = overlaps_with_gradient(weights, means, stds)
         # Overlap is about 2 Phi(-distance / 2), so its probit is nearly linear in the genes.
         probit = ndtri(np.maximum(shares, 1e-12) / 2)
-        normals = np.zeros((len(genes), k, 3 * k + 2))
+        normals = np.zeros((len(genes), k, 3 * k + N_EXTRAS))
         np.multiply(slopes, (0.5 / standard_density(probit))[..., None], out=normals[..., : 3 * k])
         normals[..., :k] -= normals[..., :k].sum(axis=2, keepdims=True) * weights[:, None]
         return LocalModel(value, gradient, hessian, metric, units, probit - self._cap_probit, normals)
@@ -128,7 +137,7 @@ class Objective:
         k, genes = self.k, genes.copy()
         # Components with one mean overlap however narrow they are.
         genes[over, k : 2 * k] += np.exp(genes[over, 2 * k : 3 * k]).min(axis=1, keepdims=True) * 1e-6 * np.arange(k)
-        narrowing = np.zeros(3 * k + 2)
+        narrowing = np.zeros(3 * k + N_EXTRAS)
         narrowing[2 * k : 3 * k] = -1.0
         failing, meeting = np.full(len(over), 1e-5), np.full(len(over), 24.0)
         for _ in range(rounds):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .arrays import Array
-from .genes import decode, encode, in_order, n_components
+from .genes import BACKGROUND, N_EXTRAS, SKEW, decode, encode, in_order, n_components
 from .histograms import N_QUANTILES, Histograms, take
 
 _ONE_STD = np.array([0.16, 0.5, 0.84])[:, None, None, None]
@@ -34,16 +34,18 @@ def uniform_starts(histograms: Histograms, k: int, count: int, rng: np.random.Ge
 
 
 def _plain_extras(histograms: Histograms) -> Array:
-    """Return a background of about one row, and no skew."""
-    return np.stack([np.log(0.003 + 0.5 / np.maximum(histograms.n, 10)), np.zeros(len(histograms.n))], axis=1)[:, None]
+    """Return a background of about one row, and normal shapes."""
+    extras = np.zeros((len(histograms.n), 1, N_EXTRAS))
+    extras[:, 0, BACKGROUND] = np.log(0.003 + 0.5 / np.maximum(histograms.n, 10))
+    return extras
 
 
 def redraw(histograms: Histograms, genes: Array, rng: np.random.Generator) -> Array:
     """Draw a random number of each candidate's genes afresh: the paper's uniform mutation."""
     count, p = genes.shape[1:]
-    order = rng.random((count, p - 2))
+    order = rng.random((count, p - N_EXTRAS))
     chosen = np.zeros((count, p), dtype=bool)
-    chosen[:, :-2] = order <= np.maximum(rng.random((count, 1)) ** 2, order.min(axis=1, keepdims=True))
+    chosen[:, :-N_EXTRAS] = order <= np.maximum(rng.random((count, 1)) ** 2, order.min(axis=1, keepdims=True))
     return np.where(chosen, uniform_starts(histograms, n_components(genes), count, rng), genes)
 
 
@@ -51,7 +53,7 @@ def jitter(genes: Array, progress: float, rng: np.random.Generator) -> Array:
     """Nudge about half of the genes, by less as the search goes on."""
     k, shape = n_components(genes), genes.shape[1:]
     noise = rng.standard_normal(shape) * (rng.random(shape) < 0.4) * (0.4 - 0.3 * progress)
-    noise[:, -1] = 0.0
+    noise[:, SKEW:] = 0.0
     result = genes + noise
     result[..., k : 2 * k] += noise[:, k : 2 * k] * np.expm1(genes[..., 2 * k : 3 * k])
     return result
@@ -85,7 +87,7 @@ def relocate(genes: Array, merged: Array, target: Array, excess: Array) -> Array
     weight, mean, std = parts[:, rows, target]
     parts[:, rows, target] = weight / 2, mean - 0.8 * std, 0.6 * std
     parts[:, rows, freed] = np.where(target == freed, excess.T, (weight / 2, mean + 0.8 * std, 0.6 * std))
-    return encode(parts[0], parts[1], parts[2], genes[:, -2:])
+    return encode(parts[0], parts[1], parts[2], genes[:, -N_EXTRAS:])
 
 
 def all_relocations(genes: Array, excess: Array) -> Array:

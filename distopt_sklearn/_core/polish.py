@@ -82,7 +82,8 @@ def polish(
             )
             low, high, stiffness, damping, pace = (part[kept] for part in (low, high, stiffness, damping, pace))
         there = model_at(trial, problems)
-        _STATS["it"] += 1; _STATS["ev"] += len(trial)
+        _STATS["it"] += 1
+        _STATS["ev"] += len(trial)
         gain = merit - there.value - _price(there.constraints, multipliers, stiffness)
         better = gain > -1e-10 * (1 + np.abs(merit))
         quality = gain / np.maximum(foreseen, 1e-300)
@@ -101,7 +102,9 @@ def polish(
         points, here = trial, there
     return result
 
+
 T = dict(fresh=0.3, rel=0.01)
+
 
 def _price(constraints: Array, multipliers: Array, stiffness: Array) -> Array:
     """Return the augmented Lagrangian's charge for the constraints."""

@@ -7,13 +7,13 @@ import numpy as np
 
 from . import operators
 from .arrays import Array
-from .genes import SKEW, in_order
+from .genes import N_EXTRAS, in_order
 from .genetic import Breeding, evolve
 from .histograms import take
 from .objective import Objective
 from .polish import polish
 
-T = dict(stiff=5.0, skew=1, gate=2.0, reloc=2, maxmoves=24)
+T = dict(stiff=5.0, skew=1, gate=4.0, sre=1, so=0.42, reloc=2, maxmoves=24)
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ class Solutions(NamedTuple):
     converged: Array  # (columns,)
 
 
-def search(objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator) -> tuple[Solutions, Array]:
+def search(
+    objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator
+) -> tuple[Solutions, Array]:
     """Return each column's best mixture within the cap, and the (columns, generations) least errors."""
     champions, history = _evolve(objective, strategy, n_islands, rng)
     columns = np.arange(len(champions))
@@ -40,9 +42,13 @@ def search(objective: Objective, strategy: Strategy, n_islands: int, rng: np.ran
         genes = objective.meet_cap(champions.reshape(-1, champions.shape[-1]))
         errors = objective.error(genes, columns.repeat(n_islands))
         return _best_of(Solutions(genes, errors, np.ones(len(genes), dtype=bool)), n_islands), history
-    best = descend(objective, champions, columns)
-    improving = columns if objective.k >= T["reloc"] else columns[:0]
-    for _ in range(2 * objective.k):
+    best = _relocate(objective, descend(objective, champions, columns), columns)
+    return allow_for_shape(objective, best), history
+
+
+def _relocate(objective: Objective, best: Solutions, improving: Array) -> Solutions:
+    """Try the relocations of the ``improving`` columns' mixtures for as long as one of them gains."""
+    for _ in range(2 * objective.k if objective.k >= T["reloc"] else 0):
         if not len(improving):
             break
         moved = descend(objective, _relocations(objective, best.genes[improving], improving), improving, best.errors)
@@ -50,16 +56,23 @@ def search(objective: Objective, strategy: Strategy, n_islands: int, rng: np.ran
         improving = improving[better]
         for kept, found in zip(best, moved, strict=True):
             kept[improving] = found[better]
-    return allow_for_skew(objective, best), history
+    return best
 
 
-def allow_for_skew(objective: Objective, best: Solutions) -> Solutions:
+def allow_for_shape(objective: Objective, best: Solutions) -> Solutions:
     if not T["skew"] or not objective.shrinkage or objective.k == 1:
         return best
-    columns = np.arange(len(best.genes))
-    skewed = descend(replace(objective, skewed=True), best.genes[:, None], columns)
-    better = skewed.errors + T["gate"] < best.errors
-    return Solutions(np.where(better[:, None], skewed.genes, best.genes), np.where(better, skewed.errors + T["gate"], best.errors), np.where(better, skewed.converged, best.converged))
+    columns, objective = np.arange(len(best.genes)), replace(objective, shaped=True)
+    shaped = descend(objective, best.genes[:, None], columns)
+    if T["sre"]:
+        doubtful = (shaped.errors + T["gate"] < best.errors) | (best.errors > 1.3 * objective.histograms.n_bins)
+        shaped = _relocate(objective, shaped, columns[doubtful | (T["sre"] > 1)])
+    better = (shaped.errors + T["gate"] < best.errors) & (objective.overlap(shaped.genes) < T["so"])
+    return Solutions(
+        np.where(better[:, None], shaped.genes, best.genes),
+        np.where(better, shaped.errors + T["gate"], best.errors),
+        np.where(better, shaped.converged, best.converged),
+    )
 
 
 def descend(objective: Objective, starts: Array, columns: Array, to_beat: Array | None = None) -> Solutions:
@@ -97,7 +110,7 @@ def _relocations(objective: Objective, genes: Array, columns: Array) -> Array:
 
 def _evolve(objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator) -> tuple[Array, Array]:
     histograms, k = objective.histograms, objective.k
-    n_columns, count, p = len(histograms.n), n_islands * strategy.breeding.population_size, 3 * k + 2
+    n_columns, count, p = len(histograms.n), n_islands * strategy.breeding.population_size, 3 * k + N_EXTRAS
 
     def flattened(genes: Array) -> tuple[Array, Array]:
         return genes.reshape(-1, p), np.arange(n_columns).repeat(genes.shape[1])
@@ -128,7 +141,9 @@ def _evolve(objective: Objective, strategy: Strategy, n_islands: int, rng: np.ra
         moved = np.flatnonzero(rng.random(genes.shape[1]) < 0.3)
         if k > 1 and len(moved):
             merged, target = np.divmod(np.tile(rng.integers(k * (k - 1), size=len(moved)), n_columns), k)
-            relocated = operators.relocate(genes[:, moved].reshape(-1, p), merged, target, hints[:, moved].reshape(-1, 3))
+            relocated = operators.relocate(
+                genes[:, moved].reshape(-1, p), merged, target, hints[:, moved].reshape(-1, 3)
+            )
             mutants[:, moved] = relocated.reshape(n_columns, -1, p)
         return tidy(mutants)
 

@@ -48,4 +48,4 @@ def column_start(
         means = (means_init[:, 0] - sample.centre) / sample.scale
     stds = 1 / k if precisions_init is None else precisions_init.ravel() ** -0.5 / sample.scale
     weights = np.full(k, 1 / k) if weights_init is None else np.maximum(weights_init, 1e-12)
-    return encode(weights, means, np.broadcast_to(stds, k), np.array([np.log(0.01), 0.0]))
+    return encode(weights, means, np.broadcast_to(stds, k), np.array([np.log(0.01), 0.0, 0.0]))
