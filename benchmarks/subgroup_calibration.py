@@ -52,7 +52,9 @@ def thresholds(n, rng):
     kinds = (
         [statistics[piled == kind] for statistics, piled in draws if np.mean(piled == kind) > 0.25] for kind in (0, 1)
     )
-    return [np.max([np.quantile(part, 1 - np.array(LEVELS)) for part in parts], axis=0) for parts in kinds]
+    plain, piled = (np.max([np.quantile(part, 1 - np.array(LEVELS)) for part in parts], axis=0) for parts in kinds)
+    # A short column seldom shows its pile, so too few shapes speak for the second table alone.
+    return plain, np.maximum(plain, piled)
 
 
 def valley_factor(n, rng):

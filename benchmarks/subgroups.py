@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from distopt_sklearn import SubgroupScreen
+from distopt_sklearn import EvolutionaryGMM, SubgroupScreen
 
 from .subgroup_shapes import CALIBRATED, GROUPED, HELD_OUT, SPIKE_ON_A_SLAB
 
@@ -101,7 +101,19 @@ def empty_screens(rng):
     print_table("Screens of tables of one one-group shape", ["table", "tables", "with any hit", "most hits"], rows)
 
 
-TABLES = (level, million, far_tail, power, screen, empty_screens)
+def cutoffs(rng):
+    def row(name):
+        X = GROUPED[name](rng, (100, 200)).T
+        quick = SubgroupScreen().fit(X).results_["cutoff"]
+        full = [EvolutionaryGMM(2, random_state=0).fit(x[:, None]).boundaries_[0] for x in X.T]
+        return [name, *(f"{gap:.2f}" for gap in np.nanquantile(np.abs(quick - full), [0.5, 0.95]))]
+
+    names = ("30% at 3.5 sd", "5% at 6 sd", "skewed groups 4 sd apart", "30% at 4 sd, 17% at a floor")
+    title = "Distance from EvolutionaryGMM's cut-off, in group standard deviations; 100 columns of 200 rows"
+    print_table(title, ["shape", "median", "95th percentile"], map(row, names))
+
+
+TABLES = (level, million, far_tail, power, screen, empty_screens, cutoffs)
 
 
 def run(names=()):

@@ -109,6 +109,11 @@ def test_the_description_is_the_maximum_likelihood_fit():
     assert result.separation == pytest.approx(np.diff(result.means)[0] / pooled)
 
 
+def test_a_pile_does_not_draw_the_cutoff_to_itself():
+    assert subgroup_test(np.maximum(two_groups(1000, 4), -0.7)).cutoff == pytest.approx(2.2, abs=0.35)
+    assert 1 < subgroup_test(np.r_[np.zeros(100), 7 + two_groups(200, 0)]).cutoff < 4
+
+
 def test_a_small_distant_group_is_described_beside_strays():
     result = subgroup_test(np.r_[two_groups(200, 50, 0.1), -1e6])
     assert result.means == pytest.approx((0, 50), abs=0.5)
