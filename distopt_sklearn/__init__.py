@@ -2,13 +2,14 @@
 
 from . import datasets, families, inference, metrics, model_selection
 from .classifier import BayesBorderClassifier
-from .columns.screen import SubgroupScreen
+from .columns import MixtureDiscretizer, SubgroupScreen
 from .mixture.base import BaseMixture
 from .mixture.em import EMGMM
 from .mixture.evolutionary import EvolutionaryGMM
 from .mixture.family import FamilyMixture
 from .mixture.gaussian import EmptyGroupWarning
 from .mixture.wrapped import cutoffs
+from .model_selection import MixtureSelector
 
 __all__ = [
     "EMGMM",
@@ -17,6 +18,8 @@ __all__ = [
     "EmptyGroupWarning",
     "EvolutionaryGMM",
     "FamilyMixture",
+    "MixtureDiscretizer",
+    "MixtureSelector",
     "SubgroupScreen",
     "cutoffs",
     "datasets",

@@ -11,7 +11,7 @@ from .arrays import Array
 from .background import Background
 from .binning import adaptive_edges, default_bin_count
 from .column import FINE_STEPS_PER_STD, ColumnDensity
-from .column_step import ColumnStep, EMOptions, Evidence, exact_evidence, summarise
+from .column_step import ColumnStep, EMOptions, Evidence, exact_evidence, is_collapsed, summarise
 from .density import Fit
 from .em import run_em
 from .expectation import Expectation
@@ -71,6 +71,18 @@ def fit_columns(
         _finish(sample, _Candidates(*(part[[column], :1] for part in best)), summary is exact, options, ordered)
         for column, (sample, summary, exact) in enumerate(zip(samples, fine, evidence, strict=True))
     ]
+
+
+def rival_maxima(
+    sample: Sample, k: int, n_starts: int, options: EMOptions, rng: np.random.Generator
+) -> tuple[Evidence, Array]:
+    """Return a summary of a sample, and the (candidates, p) genes of the maxima that a resample might prefer."""
+    evidence = _fine_summary(sample, exact_evidence(sample, _least_width(sample)))
+    step = ColumnStep([sample], [evidence], options)
+    found = _explore([sample], [evidence], k, range(n_starts), options, rng)
+    best = _distinct_leaders(_run(step, _distinct_leaders(found, step.n), [sample], options).ranked(), step.n)
+    rivals = np.isfinite(best.value[0]) & (best.collapsed[0] <= best.collapsed[0, 0])
+    return summarise(evidence, adaptive_edges(sample, 8 * default_bin_count(sample.n))), best.genes[0, rivals]
 
 
 def _least_width(sample: Sample) -> float:
@@ -150,20 +162,11 @@ def _run(
     sound = np.isfinite(runs.objective)
     result.genes[live] = np.where(sound[:, None], runs.states, starts.genes[live])
     result.value[live], result.converged[live], result.collapsed[:] = runs.objective, runs.converged, True
-    result.collapsed[live] = ~sound | _is_collapsed(result.genes[live], step.n[owners], step.floors[owners])
+    result.collapsed[live] = ~sound | is_collapsed(result.genes[live], step.n[owners], step.floors[owners])
     for run, place in enumerate(zip(*live, strict=True)):
         earlier, later = starts.history[place], runs.history(run)
         result.history[place] = np.concatenate([earlier, later]) if len(earlier) else later
     return result
-
-
-def _is_collapsed(genes: Array, n: Array, least_variance: Array) -> Array:
-    """Whether a component rests on a point or two, or is a spike on a few close or tied rows."""
-    weights, _, stds = decode(genes)
-    rows = weights * n[:, None]
-    spike = (rows < 6) & (stds < 0.03 * np.exp(np.vecdot(weights, np.log(stds)))[:, None])
-    pinned = (weights < 0.1) & (stds * stds < 1.001 * least_variance)
-    return ((rows < 2.5) | spike | pinned).any(axis=1)
 
 
 def _finish(sample: Sample, best: _Candidates, is_exact: bool, options: EMOptions, ordered: bool) -> Fit:

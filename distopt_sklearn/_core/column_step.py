@@ -88,7 +88,7 @@ class ColumnStep:
             self.stray_in_intervals = np.array([stray.log_mass(lower, upper) for stray, _, lower, upper in rows])
 
     def _stack_intervals(self, samples: Sequence[Sample], lower: Array, upper: Array, counts: Array) -> None:
-        upper = np.where(counts > 0, upper, 1.0)
+        upper = np.where(upper > lower, upper, lower + 1.0)  # padding
         # Dividing a rounded value's mass by its width keeps the likelihood on the density scale.
         widths = upper - lower
         self.offsets = -np.vecdot(counts, np.log(np.where(np.isfinite(widths), widths, 1.0)))
@@ -180,3 +180,12 @@ class ColumnStep:
         sums[1] += np.vecdot(shares, first) * stds[..., 0]
         sums[2] += np.vecdot(shares, second) * variances[..., 0]
         return total, rows
+
+
+def is_collapsed(genes: Array, n: Array, least_variance: Array) -> Array:
+    """Whether a component rests on a point or two, or is a spike on a few close or tied rows."""
+    weights, _, stds = decode(genes)
+    rows = weights * n[:, None]
+    spike = (rows < 6) & (stds < 0.03 * np.exp(np.vecdot(weights, np.log(stds)))[:, None])
+    pinned = (weights < 0.1) & (stds * stds < 1.001 * least_variance)
+    return ((rows < 2.5) | spike | pinned).any(axis=1)

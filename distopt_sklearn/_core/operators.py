@@ -95,4 +95,4 @@ def all_relocations(genes: Array, excess: Array) -> Array:
     k = n_components(genes)
     merged, target = np.divmod(np.tile(np.arange(k * (k - 1)), len(genes)), k)
     repeated = (part.repeat(k * (k - 1), axis=0) for part in (in_order(genes), excess))
-    return relocate(next(repeated), merged, target, next(repeated)).reshape(len(genes), k * (k - 1), -1)
+    return relocate(next(repeated), merged, target, next(repeated)).reshape(len(genes), k * (k - 1), genes.shape[1])

@@ -7,12 +7,13 @@ import numpy as np
 
 from . import operators
 from .arrays import Array
-from .genes import N_EXTRAS, in_order
+from .genes import N_EXTRAS, SKEW, in_order
 from .genetic import Breeding, evolve
 from .histograms import take
 from .objective import Objective
-from .polish import polish
+from .polish import Polished, polish
 
+_RIVAL_MARGIN, _MAX_RIVALS = 12.0, 3
 T = dict(stiff=5.0, skew=1, gate=4.0, sre=1, so=0.42, reloc=2, maxmoves=24)
 
 
@@ -48,7 +49,7 @@ def search(
 
 def _relocate(objective: Objective, best: Solutions, improving: Array) -> Solutions:
     """Try the relocations of the ``improving`` columns' mixtures for as long as one of them gains."""
-    for _ in range(2 * objective.k if objective.k >= T["reloc"] else 0):
+    for _ in range(2 * objective.k if objective.k > 1 else 0):
         if not len(improving):
             break
         moved = descend(objective, _relocations(objective, best.genes[improving], improving), improving, best.errors)
@@ -59,12 +60,25 @@ def _relocate(objective: Objective, best: Solutions, improving: Array) -> Soluti
     return best
 
 
-def allow_for_shape(objective: Objective, best: Solutions) -> Solutions:
-    if not T["skew"] or not objective.shrinkage or objective.k == 1:
+def rival_optima(objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator) -> Array:
+    """Return the (candidates, p) genes of one column's best optima: those that a resample of it might prefer."""
+    best = search(objective, strategy, n_islands, rng)[0].genes
+    best[:, SKEW:] = 0.0
+    starts = np.concatenate([best, *_relocations(objective, best, np.zeros(1, dtype=np.intp))])
+    found = _polish(objective, starts, np.zeros(len(starts), dtype=np.intp), None)
+    # The first stays, for its shape may have won although it loses as a plain normal mixture.
+    order = np.append(0, 1 + found.merit[1:].argsort())
+    merit = found.merit[order]
+    repeats = np.tril(np.abs(merit[:, None] - merit) < 0.02, -1).any(axis=1)
+    return found.points[order[~repeats & ((merit < merit.min() + _RIVAL_MARGIN) | (order == 0))][:_MAX_RIVALS]]
+
+
+def allow_for_shape(objective: Objective, best: Solutions, *, relocate: bool = True) -> Solutions:
+    if not T["skew"] or not objective.shrinkage:
         return best
     columns, objective = np.arange(len(best.genes)), replace(objective, shaped=True)
     shaped = descend(objective, best.genes[:, None], columns)
-    if T["sre"]:
+    if relocate:
         doubtful = (shaped.errors + T["gate"] < best.errors) | (best.errors > 1.3 * objective.histograms.n_bins)
         shaped = _relocate(objective, shaped, columns[doubtful | (T["sre"] > 1)])
     better = (shaped.errors + T["gate"] < best.errors) & (objective.overlap(shaped.genes) < T["so"])
@@ -77,19 +91,19 @@ def allow_for_shape(objective: Objective, best: Solutions) -> Solutions:
 
 def descend(objective: Objective, starts: Array, columns: Array, to_beat: Array | None = None) -> Solutions:
     """Polish the (columns, candidates, p) starts, and return each column's best, within the cap."""
-    n_starts, n = starts.shape[1], objective.histograms.n
+    n_starts = starts.shape[1]
     owners = columns.repeat(n_starts)
-    polished = polish(
-        objective.local_model,
-        objective.clip(starts.reshape(len(owners), -1), owners),
-        owners,
-        objective.bounds,
-        T["stiff"] * (n + 20),
-        to_beat=np.full(len(n), np.inf) if to_beat is None else to_beat,
-    )
+    to_beat = np.full(len(objective.histograms.n), np.inf) if to_beat is None else to_beat
+    polished = _polish(objective, starts.reshape(len(owners), -1), owners, to_beat)
     genes, _, converged = _best_of(Solutions(*polished), n_starts)
     genes = objective.meet_cap(genes, rounds=12)
     return Solutions(genes, objective.error(genes, columns), converged)
+
+
+def _polish(objective: Objective, starts: Array, owners: Array, to_beat: Array | None) -> Polished:
+    stiffness = T["stiff"] * (objective.histograms.n + 20)
+    starts = objective.clip(starts, owners)
+    return polish(objective.local_model, starts, owners, objective.bounds, stiffness, to_beat=to_beat)
 
 
 def _best_of(candidates: Solutions, per_column: int) -> Solutions:

@@ -9,6 +9,7 @@ from .._core.arrays import Array
 from .._core.column_em import fit_columns
 from .._core.column_step import EMOptions
 from .._core.density import Fit
+from .._core.resampling import EMRefits
 from .._core.sample import Sample
 from .._validation import check_choice, check_number
 from ._arguments import read_resolution
@@ -165,6 +166,12 @@ class EMGMM(BaseGaussianMixture):
             return fit_columns(samples, k, starts, self._options(), rng, self._ordered)
         genes = np.array([[column_start(sample, k, **initial)] for sample in samples])
         return fit_columns(samples, k, genes, self._options(), rng, self._ordered)
+
+    def _refits(self, sample: Sample, rng: np.random.Generator) -> EMRefits | None:
+        """Return what refits resamples of a column as a batch, or None if each must begin at the user's start."""
+        if any(part is not None for part in self._initial(1).values()):
+            return None
+        return EMRefits.of(sample, self.n_components, self._n_starts(), self._options(), rng)
 
     def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
         shared = "n_components covariance_type tol reg_covar max_iter n_init init_params n_jobs verbose"

@@ -9,6 +9,7 @@ from .._core.arrays import Array
 from .._core.column_evolution import Binning, Plan
 from .._core.density import Fit
 from .._core.genetic import Breeding
+from .._core.resampling import EvolutionRefits
 from .._core.sample import Sample
 from .._core.search import Strategy
 from .._validation import check_choice, check_number
@@ -234,6 +235,13 @@ class EvolutionaryGMM(BaseGaussianMixture):
 
     def _fit_starts(self, samples: Sequence[Sample], starts: range, rng: np.random.Generator) -> list[Fit]:
         return self._plan().fit(samples, starts, rng)
+
+    def _refits(self, sample: Sample, rng: np.random.Generator) -> EvolutionRefits | None:
+        """Return what refits resamples of a column as a batch, or None if each needs a whole search."""
+        plan = self._plan()
+        return (
+            EvolutionRefits.of(plan.objective([sample]), plan.strategy, self._n_starts(), rng) if self.polish else None
+        )
 
     def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
         shared = "n_components overlap_tolerance population_size n_generations mutation_rate crossover_rate elitism"

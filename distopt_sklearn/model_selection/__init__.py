@@ -1,5 +1,6 @@
 """Choose the number of groups and the overlap tolerance."""
 
 from .refit import tightest_within_one_se
+from .selector import MixtureSelector
 
-__all__ = ["tightest_within_one_se"]
+__all__ = ["MixtureSelector", "tightest_within_one_se"]

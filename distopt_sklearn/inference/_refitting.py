@@ -1,0 +1,84 @@
+"""Refit a mixture many times: the settings, chunks and seeds that the resampling methods share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from .._core.arrays import Array
+from .._core.density import Fit
+from .._parallel import restart_tasks, run_tasks
+from .._validation import as_table, check_n_jobs, check_number, read_table, resolve_seed
+from ..mixture.base import BaseMixture
+from ..mixture.wrapped import Wrapped, unwrap
+
+MAX_RESAMPLES = 1_000_000
+_SECONDS_FOR_PROCESSES = 4.0
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """How many resamples to draw, and how to spread them."""
+
+    n_resamples: int
+    n_jobs: int | None
+    seed: int
+    verbose: int
+
+    @classmethod
+    def checked(cls, count: int, n_jobs: int | None, random_state: Any, verbose: int, name: str = "n_resamples") -> Any:
+        check_number(name, count, 2, MAX_RESAMPLES, integer=True)
+        check_n_jobs(n_jobs)
+        return cls(count, n_jobs, resolve_seed(random_state), verbose)
+
+    def run(self, draw: Callable[[range, np.random.Generator], Array], per_task: int, seconds_each: float) -> Array:
+        """Return the rows that ``draw(resample numbers, rng)`` gives for each chunk; the time is a rough guess."""
+        tasks = restart_tasks(self.n_resamples, max(per_task, 1), self.seed)
+        heavy = seconds_each * self.n_resamples > _SECONDS_FOR_PROCESSES
+        return np.concatenate(
+            run_tasks(draw, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="resamples", heavy=heavy)
+        )
+
+
+def find_mixture(model: Any, X: Any, sample_weight: Any, asked: str) -> Wrapped:
+    """Return one of our mixtures from a model, which is fitted to X first if it is not fitted yet."""
+    try:
+        wrapped = unwrap(model)
+    except NotFittedError:
+        X, weights = as_table(X), {} if sample_weight is None else {"sample_weight": sample_weight}
+        is_flat = isinstance(X, np.ndarray | list) and np.ndim(X) == 1 and not isinstance(X[0], str)
+        wrapped = unwrap(clone(model).fit(read_table(X) if is_flat else X, **weights))
+    if not isinstance(wrapped.mixture, BaseMixture):
+        raise TypeError(f"{asked} refits the model, and needs one of our mixtures. Use EMGMM for GaussianMixture.")
+    return wrapped
+
+
+def quiet_copy(mixture: Any, **parameters: Any) -> Any:
+    """Return an unfitted copy that works on one core, shows no progress and repeats the fit's seed."""
+    seed = getattr(mixture, "seed_", mixture.random_state)
+    return clone(mixture).set_params(**{"n_jobs": 1, "verbose": 0, "random_state": seed} | parameters)
+
+
+def fit_quietly(model: Any, X: Any, weights: Array | None) -> Fit:
+    """Fit a mixture in place without its warnings, which cannot be filtered safely across threads."""
+    model._check_parameters()
+    seed = resolve_seed(model.random_state)
+    fit = model._fit(model._read(X, reset=True), weights, seed)
+    model._adopt(fit, seed)
+    return fit
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Return rows of an array, list, or pandas or polars table."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def monte_carlo_pvalue(observed: float, simulated: Array) -> float:
+    """Return the share of simulations at least as extreme, counting the data as one; a failed one (NaN) is left out."""
+    simulated = simulated[~np.isnan(simulated)]
+    return float((1 + np.count_nonzero(simulated >= observed - 1e-9 * (1 + abs(observed)))) / (1 + len(simulated)))

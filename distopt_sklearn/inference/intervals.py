@@ -1,0 +1,140 @@
+"""Bootstrap intervals for the groups and their cut-offs."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.arrays import Array
+from .._core.column import ColumnDensity
+from .._core.genes import decode, in_order
+from .._core.resampling import redraw_counts
+from .._core.sample import Sample
+from .._report import Report, Section
+from .._validation import check_number, read_weights
+from ._parameters import Parameters, aligned, components_of, describe
+from ._refitting import Resampling, find_mixture, fit_quietly, quiet_copy
+
+_RESAMPLES_PER_TASK = 256
+
+
+class Interval(NamedTuple):
+    """The fitted values, and the ends of their intervals."""
+
+    estimate: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True, repr=False)
+class BootstrapResult(Report):
+    """Intervals in original units.
+
+    Attributes
+    ----------
+    weights, means, stds, boundaries : Interval
+        Each has ``estimate``, ``low`` and ``high``: of shape (k,), or (k - 1,) for the boundaries. With several
+        columns, means and stds are (k, n_features) and there are no boundaries. Under ``log_scale`` or a curved
+        pipeline step, a mean is the group's median, and a std half the width of its central 68%.
+    confidence_level : float
+    n_resamples : int
+    """
+
+    weights: Interval
+    means: Interval
+    stds: Interval
+    boundaries: Interval
+    confidence_level: float
+    n_resamples: int
+
+    def _sections(self) -> list[Section]:
+        parts = zip(self.weights, self.means, self.stds, self.boundaries, strict=True)
+        estimate, low, high = (Parameters(*part) for part in parts)
+        table = {"parameter": estimate.names()} | {
+            name: estimate.formatted(part.flat())
+            for name, part in (("estimate", estimate), ("low", low), ("high", high))
+        }
+        return [f"{self.confidence_level * 100:g}% intervals from {self.n_resamples:,} bootstrap resamples", table]
+
+
+def bootstrap(
+    model: Any,
+    X: ArrayLike,
+    *,
+    n_resamples: int = 999,
+    confidence_level: float = 0.95,
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    verbose: int = 0,
+) -> BootstrapResult:
+    """Return percentile intervals for a Gaussian mixture's parameters and cut-offs, from refits to resampled rows.
+
+    The number of components, the pipeline's steps and what was found about rounding and limits stay as they are.
+
+    Parameters
+    ----------
+    model : estimator
+        ``EvolutionaryGMM`` or ``EMGMM``, or a pipeline, search, selector or classifier that holds one.
+    X : array-like of shape (n_samples,) or (n_samples, n_features)
+        The rows that the model was fitted to.
+    n_resamples : int, default=999
+    confidence_level : float, default=0.95
+    sample_weight : array-like of shape (n_samples,), optional
+    n_jobs, random_state, verbose
+        As on the estimators.
+
+    Examples
+    --------
+    >>> from distopt_sklearn import EvolutionaryGMM
+    >>> from distopt_sklearn.datasets import load_old_faithful
+    >>> X = load_old_faithful().waiting
+    >>> cutoff = bootstrap(EvolutionaryGMM(2).fit(X), X, n_resamples=199, random_state=0).boundaries
+    >>> bool(62 < cutoff.low[0] < cutoff.estimate[0] < cutoff.high[0] < 71)
+    True
+    """
+    resampling = Resampling.checked(n_resamples, n_jobs, random_state, verbose)
+    check_number("confidence_level", confidence_level, 0, 1 - 1e-9, above=True)
+    wrapped = find_mixture(model, X, sample_weight, "bootstrap")
+    density, values, mixture = wrapped.gaussian("bootstrap"), wrapped.numbers(X), quiet_copy(wrapped.mixture)
+    weights = read_weights(sample_weight, len(values))
+    fitted = components_of(wrapped.mixture)
+    estimate = describe(wrapped, fitted[None])
+    refits = None
+    if isinstance(density, ColumnDensity):
+        sample = mixture._reduce(values[:, 0], weights)
+        refits = mixture._refits(sample, np.random.default_rng(mixture.random_state))
+    if refits is not None:
+        drawn = resampling.run(partial(_refit_column, refits, sample), _RESAMPLES_PER_TASK, 1e-3)
+    else:
+        counts = np.ones(len(values)) if weights is None else weights
+        drawn = resampling.run(partial(_refit_rows, mixture, values, counts, fitted), 8, 0.05)
+    drawn = drawn[~np.isnan(drawn).any(axis=(1, 2, 3))]
+    if not len(drawn):
+        raise ValueError("No resample had enough distinct rows to fit. Use more data or fewer components.")
+    # Order statistics, because a cut-off is infinite in a resample where its group is empty.
+    rank = max(int((len(drawn) + 1) * (1 - confidence_level) / 2 + 1e-9) - 1, 0)
+    ordered = (np.sort(part, axis=0) for part in describe(wrapped, drawn))
+    intervals = (Interval(point[0], part[rank], part[-1 - rank]) for point, part in zip(estimate, ordered, strict=True))
+    return BootstrapResult(*intervals, confidence_level=confidence_level, n_resamples=len(drawn))  # type: ignore[misc]
+
+
+def _refit_column(refits: Any, sample: Sample, numbers: range, rng: np.random.Generator) -> Array:
+    weights, means, stds = decode(in_order(refits(len(numbers), rng)))
+    return np.stack([weights, sample.centre + sample.scale * means, sample.scale * stds], axis=1)[:, :, None]
+
+
+def _refit_rows(
+    mixture: Any, X: Array, counts: Array, fitted: Array, numbers: range, rng: np.random.Generator
+) -> Array:
+    drawn = np.full((len(numbers), *fitted.shape), np.nan)
+    for position in range(len(numbers)):
+        model = quiet_copy(mixture)
+        try:
+            fit_quietly(model, X, redraw_counts(counts, 1, rng)[0])
+        except ValueError:  # too few distinct rows
+            continue
+        drawn[position] = aligned(components_of(model), fitted)
+    return drawn

@@ -1,0 +1,178 @@
+"""Choose the number of components of a mixture."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, DensityMixin, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.arrays import Array
+from .._validation import as_table, check_choice, check_n_jobs, check_number, read_weights, resolve_seed
+from ..mixture.base import BaseMixture
+from ..mixture.evolutionary import EvolutionaryGMM
+from ..mixture.family import FamilyMixture
+from .criteria import Selection
+
+MAX_CANDIDATES = 50
+
+
+class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEstimator):
+    """Fit a mixture with 1, 2, ... components, and then act as the chosen one.
+
+    Its methods and fitted attributes, such as ``boundaries_`` and ``summary()``, are those of ``best_estimator_``.
+
+    Parameters
+    ----------
+    estimator : BaseMixture, optional
+        ``EvolutionaryGMM()`` by default.
+    max_components : int, default=8
+        At most 50. A number that the data cannot support is skipped.
+    criterion : {"auto", "aic", "aicc", "bic", "icl", "mml", "lrt", "cv"}, default="auto"
+        On one column "auto" answers how many subgroups there are, and may answer 1: a skewed, flat or heavy-tailed
+        group is not split. It is "bic" on several columns, and "mml" (message length) for a ``FamilyMixture``.
+        "lrt" adds components while a parametric bootstrap finds each significant at 5%. "cv" takes the fewest within
+        one standard error of the best held-out likelihood, over 5 shuffled folds.
+    n_jobs : int, optional
+        joblib workers. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        Seeds the folds and simulations, and the estimator unless that has a ``random_state`` of its own.
+    verbose : int, default=0
+        Show progress.
+
+    Attributes
+    ----------
+    n_components_ : int
+    best_estimator_ : BaseMixture
+    criterion_ : str
+        The criterion that ran; "subgroups" for "auto" on one column.
+    results_ : dict of ndarrays of shape (max_components,)
+        Ready for ``pandas.DataFrame``: ``n_components``; ``criterion`` (lower is better; for "lrt" the p-value
+        against one component fewer, for "cv" the negative held-out log-likelihood); ``eligible``; ``note``.
+
+    Examples
+    --------
+    >>> from distopt_sklearn.datasets import load_old_faithful
+    >>> MixtureSelector(random_state=0).fit(load_old_faithful().waiting).n_components_
+    2
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        max_components: int = 8,
+        criterion: str = "auto",
+        *,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.max_components = max_components
+        self.criterion = criterion
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _template(self) -> Any:
+        return EvolutionaryGMM() if self.estimator is None else self.estimator
+
+    def _check_parameters(self) -> None:
+        check_number("max_components", self.max_components, 1, MAX_CANDIDATES, integer=True)
+        check_choice("criterion", self.criterion, ["auto", "aic", "aicc", "bic", "icl", "mml", "lrt", "cv"])
+        check_n_jobs(self.n_jobs)
+        estimator = self._template()
+        if not isinstance(estimator, BaseMixture):
+            raise ValueError(
+                f"estimator must be an EvolutionaryGMM, EMGMM or FamilyMixture; got {estimator!r}. "
+                "To preprocess, put the selector last in a Pipeline."
+            )
+        if isinstance(getattr(estimator, "families", None), list | tuple):
+            raise ValueError("A list of families fixes the number of components. Give the FamilyMixture one family.")
+        for name in ("weights_init", "means_init", "precisions_init"):
+            if getattr(estimator, name, None) is not None:
+                raise ValueError(f"{name} fixes the number of components. Leave it at None.")
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Choose the number of components; ``sample_weight`` gives the frequency of each row."""
+        self._check_parameters()
+        X, seed, estimator = as_table(X), resolve_seed(self.random_state), clone(self._template())
+        estimator.random_state = seed if estimator.random_state is None else resolve_seed(estimator.random_state)
+        estimator._check_parameters()
+        reader = clone(estimator)
+        weights = read_weights(sample_weight, len(reader._read(X, reset=True)))
+        criterion = self.criterion
+        if criterion == "auto":
+            gaussian = "subgroups" if getattr(reader, "n_features_in_", 0) == 1 else "bic"
+            criterion = "mml" if isinstance(estimator, FamilyMixture) else gaussian
+        selection = Selection(estimator, X, weights, self.max_components, seed, self.n_jobs, self.verbose)
+        found = selection.run(criterion)
+        best = min((k for k, candidate in enumerate(found) if candidate.eligible), key=lambda k: found[k].value)
+        model = found[best].model
+        if model is None or not model.converged_:  # fitting aloud lets the user hear of any doubt
+            model = selection.unfitted(best + 1).fit(X, sample_weight=weights)
+        self.best_estimator_, self.n_components_, self.criterion_ = model, best + 1, criterion
+        self.results_ = {
+            "n_components": np.arange(1, len(found) + 1),
+            "criterion": np.array([candidate.value for candidate in found]),
+            "eligible": np.array([candidate.eligible for candidate in found]),
+            "note": np.array([candidate.note for candidate in found], dtype=object),
+        }
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        borrowed = name in ("cdf", "ppf", "is_outlier", "summary", "to_scipy", "to_dict", "message_length")
+        if (borrowed or (name.endswith("_") and not name.startswith("_"))) and "best_estimator_" in vars(self):
+            return getattr(self.best_estimator_, name)
+        advice = " Call 'fit' first." if borrowed else ""
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}.{advice}")
+
+    def _chosen(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Array:
+        """Choose a mixture and return the group of each row."""
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the group of each row."""
+        return self._chosen().predict(X)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Return the probability of each group."""
+        return self._chosen().predict_proba(X)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the memberships as features."""
+        return self.predict_proba(X)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return the log density of each row."""
+        return self._chosen().score_samples(X)
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean log-likelihood."""
+        return self._chosen().score(X, sample_weight=sample_weight)
+
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the chosen mixture's AIC."""
+        return self._chosen().aic(X, sample_weight)
+
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the chosen mixture's BIC."""
+        return self._chosen().bic(X, sample_weight)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, Array]:
+        """Return draws from the chosen mixture, and the component of each."""
+        return self._chosen().sample(n_samples, self.random_state if random_state is None else random_state)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Return the names of the membership columns."""
+        return self._chosen().get_feature_names_out(input_features)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self._template()).input_tags
+        return tags
