@@ -38,7 +38,9 @@ def format_value(value: Any) -> str:
 def format_on_scale(values: Any, scale: float) -> list[str]:
     """Return positions with enough digits to tell apart those a hundredth of ``scale`` apart."""
     decimals = max(0, 2 - int(np.floor(np.log10(scale)))) if 0 < scale < np.inf else 99
-    return [f"{value:.{decimals}f}" if decimals <= 8 and np.isfinite(value) else format_value(value) for value in values]
+    return [
+        f"{value:.{decimals}f}" if decimals <= 8 and np.isfinite(value) else format_value(value) for value in values
+    ]
 
 
 def _rows(table: Mapping[str, Any]) -> list[tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """Checks on what users pass in: data, weights, parameters and seeds."""
 
+import reprlib
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -51,23 +52,51 @@ def _to_floats(X: Any, reader: str) -> Array:
         return X
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(float).filled(np.nan)
-    kinds = [getattr(dtype, "kind", "") for dtype in getattr(X, "dtypes", [getattr(X, "dtype", None)])]
-    if "M" in kinds or "m" in kinds:
-        raise ValueError(f"X holds dates or durations, and {reader} needs numbers. Convert them to a unit, such as days.")
-    if ("O" in kinds or isinstance(X, list)) and not issparse(X):
-        cells = np.array(X, dtype=object)
-        # pd.NA in an object column is missing, but float() refuses it.
-        cells[np.frompyfunc(lambda cell: type(cell).__name__ == "NAType", 1, 1)(cells).astype(bool)] = np.nan
-        X = cells
+    if (X.shape[:1] == (0,)) if hasattr(X, "shape") else (isinstance(X, list | tuple) and not X):
+        raise ValueError(f"X is empty: it has 0 samples, and {reader} needs at least one. Check how it was filtered.")
+    kinds = {_kind(dtype) for dtype in getattr(X, "dtypes", [getattr(X, "dtype", None)])}
+    if kinds & {"M", "m"}:
+        raise ValueError(
+            f"X holds dates or durations, and {reader} needs numbers. Convert them to a unit, such as days."
+        )
     try:
+        if ("O" in kinds or isinstance(X, list)) and not issparse(X):
+            X = with_nan(X)
+            X = X.astype(object) if X.dtype.kind == "U" else X
         return check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=reader, input_name="X")
     except ValueError as error:
+        if "with a sequence" in str(error):
+            raise ValueError(
+                "The rows of X differ in length. Give each row every column, with NaN for a gap."
+            ) from None
         if "could not convert" not in str(error):
             raise
         raise ValueError(
             f"X holds text, and {reader} needs numbers ({error}). Convert the column first, for example with "
             "pandas.to_numeric; write a value such as '<0.5' as its limit, and a missing one as NaN."
         ) from None
+
+
+def _kind(dtype: Any) -> str:
+    """Return NumPy's letter for the kind of a NumPy or pandas type, or "M" for a polars date or duration."""
+    return "M" if hasattr(dtype, "is_temporal") and dtype.is_temporal() else getattr(dtype, "kind", "")
+
+
+def with_nan(values: Any) -> Array:
+    """Return an array in which pd.NA, which ``float`` refuses, is NaN."""
+    cells = np.asarray(values)
+    if cells.dtype == object:
+        missing = np.frompyfunc(lambda cell: type(cell).__name__ == "NAType", 1, 1)(cells)
+        return np.where(np.asarray(missing, dtype=bool), np.nan, cells)
+    return cells
+
+
+def as_numbers(name: str, value: Any) -> Array:
+    """Return a copy of an argument as floats."""
+    try:
+        return with_nan(value).astype(float)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers; got {reprlib.repr(value)}.") from None
 
 
 def _refuse_infinite(values: Array) -> Array:
@@ -85,13 +114,15 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """Return the frequencies of the rows, or None if each counts once."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=float)
+    weights = as_numbers("sample_weight", sample_weight)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}; give one weight per row, shape ({n_rows},).")
     if not np.isfinite(weights).all() or (weights < 0).any():
-        raise ValueError("sample_weight holds a negative, missing or infinite value. Weights count rows: use 0 or more.")
+        raise ValueError(
+            "sample_weight holds a negative, missing or infinite value. Weights count rows: use 0 or more."
+        )
     if not weights.any():
         raise ValueError("Every sample_weight is zero. Give at least one row a positive weight.")
     return weights

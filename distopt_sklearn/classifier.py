@@ -6,19 +6,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from ._core.arrays import Array
 from ._core.column import ColumnDensity
-from ._validation import as_table, read_weights
+from ._validation import as_table, read_weights, resolve_seed
+from .mixture._complaints import warn_of_empty_groups
 from .mixture.base import BaseMixture
 from .mixture.evolutionary import EvolutionaryGMM
-from .mixture.gaussian import warn_of_empty_groups
-from .mixture.wrapped import cutoffs, unwrap
+from .mixture.wrapped import Wrapped, cutoffs, unwrap
 
 
 class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
@@ -71,10 +74,10 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
             weights = read_weights(sample_weight, len(codes))
             sizes = np.bincount(codes, weights)
         mixture = self._new_mixture(2 if y is None else max(int(np.count_nonzero(sizes)), 1))
-        self.mixture_ = mixture.fit(X) if sample_weight is None else mixture.fit(X, sample_weight=sample_weight)
+        self.mixture_ = mixture.fit(X, None, **_weight_argument(mixture, sample_weight))
         validate_data(self, X, skip_check_array=True)
         if y is None:
-            vars(self).pop("class_prior_", None)
+            self.__dict__.pop("class_prior_", None)
             self.classes_ = self.group_classes_ = np.arange(len(unwrap(mixture).mixture.weights_))
         else:
             self.classes_, self.class_prior_ = classes, sizes / sizes.sum()
@@ -85,11 +88,15 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _new_mixture(self, n_classes: int) -> Any:
-        if self.mixture is not None and not hasattr(self.mixture, "predict_proba"):
+        given = self.mixture
+        if given is not None and (
+            isinstance(given, type) or not hasattr(given, "predict_proba") or is_classifier(given)
+        ):
             raise ValueError(f"mixture must be None or a mixture, such as EMGMM(2); got {self.mixture!r}.")
         mixture = EvolutionaryGMM(n_classes) if self.mixture is None else clone(self.mixture)
-        if self.random_state is not None and "random_state" in mixture.get_params(deep=False):
-            mixture.set_params(random_state=self.random_state)
+        if self.random_state is not None and not isinstance(mixture, FrozenEstimator):
+            seeds = [name for name in mixture.get_params() if name.rpartition("__")[2] == "random_state"]
+            mixture.set_params(**dict.fromkeys(seeds, resolve_seed(self.random_state)))
         return mixture
 
     def _match(self, groups: Array, codes: Array, weights: Array | None) -> Array:
@@ -119,9 +126,12 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
     def _groups(self, X: Any, method: str) -> Array:
         """Return the ``labels`` or ``memberships`` of the mixture's groups."""
         wrapped, density = unwrap(self._fitted_mixture()), self._ordered_density()
-        if density is not None:
-            return getattr(density, method)(wrapped.numbers(X) if wrapped.steps else self._column(wrapped.mixture, X))
-        return getattr(self._fitted_mixture(), "predict" if method == "labels" else "predict_proba")(X)
+        if density is None:
+            return getattr(self._fitted_mixture(), "predict" if method == "labels" else "predict_proba")(X)
+        result = getattr(density, method)(wrapped.numbers(X) if wrapped.steps else self._column(wrapped.mixture, X))
+        if not _reverses(wrapped):
+            return result
+        return np.where(result < 0, -1, len(density.weights) - 1 - result) if method == "labels" else result[:, ::-1]
 
     def _column(self, mixture: Any, X: Any) -> Array:
         return mixture._read(X, reset=False) if isinstance(mixture, BaseMixture) else unwrap(mixture).numbers(X)
@@ -159,6 +169,12 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
         """Fit, and return the class of each row."""
         return self.fit(X, y, sample_weight).predict(X)
 
+    def __getattr__(self, name: str) -> Any:
+        # Around a mixture that is already fitted, the groups are the classes without a call to fit.
+        if name in ("classes_", "group_classes_") and "mixture" in vars(self) and self.__sklearn_is_fitted__():
+            return np.arange(len(unwrap(self.mixture).mixture.weights_))
+        return object.__getattribute__(self, name)
+
     def __sklearn_is_fitted__(self) -> bool:
         try:
             unwrap(getattr(self, "mixture_", self.mixture))
@@ -171,3 +187,25 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
         tags.target_tags.required = False
         tags.input_tags.allow_nan = self.mixture is None or get_tags(self.mixture).input_tags.allow_nan
         return tags
+
+
+def _weight_argument(mixture: Any, sample_weight: ArrayLike | None) -> dict[str, Any]:
+    """Return the keyword by which the weights reach the mixture's ``fit``."""
+    if sample_weight is None or isinstance(mixture, FrozenEstimator):
+        return {}
+    if isinstance(mixture, Pipeline):
+        if get_config()["enable_metadata_routing"]:
+            return {"sample_weight": sample_weight}
+        name, last = mixture.steps[-1]
+        return {f"{name}__{key}": value for key, value in _weight_argument(last, sample_weight).items()}
+    if not has_fit_parameter(mixture, "sample_weight") and not hasattr(mixture, "estimator"):
+        raise ValueError(f"{type(mixture).__name__} takes no sample_weight. Use EMGMM, or repeat the rows.")
+    return {"sample_weight": sample_weight}
+
+
+def _reverses(wrapped: Wrapped) -> bool:
+    """Whether steps before the mixture put its groups in descending order of the user's values."""
+    try:
+        return wrapped.direction() < 0
+    except ValueError:  # steps that cannot be undone leave the mixture's own order
+        return False

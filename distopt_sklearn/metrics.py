@@ -13,13 +13,14 @@ from scipy.special import xlogy
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._core import chi_square as _binned
+from ._core.arrays import Array
 from ._core.column_evolution import Binning
 from ._core.reading import ReadingOptions
 from ._core.sample import reduce_column
 from ._validation import read_weights
 from .mixture._arguments import read_bins
 from .mixture.base import BaseMixture
-from .mixture.wrapped import unwrap
+from .mixture.wrapped import Wrapped, unwrap
 
 __all__ = [
     "aic_scorer",
@@ -41,7 +42,7 @@ def chi_square(model: Any, X: ArrayLike, *, n_bins: Any = "auto", sample_weight:
     model : fitted estimator
     X : array-like of shape (n_samples,) or (n_samples, 1)
     n_bins : "auto", int or array-like, default="auto"
-        As in ``EvolutionaryGMM``, with edges in the mixture's own units. The bins depend on X and not on the
+        As in ``EvolutionaryGMM``, with edges in the units of X. The bins depend on X and not on the
         components, so the values of different models compare.
     sample_weight : array-like of shape (n_samples,), optional
     """
@@ -66,7 +67,9 @@ def icl(model: Any, X: ArrayLike, sample_weight: ArrayLike | None = None) -> flo
     memberships = wrapped.mixture.predict_proba(wrapped.transform(X))
     weights = read_weights(sample_weight, len(memberships))
     entropy = -xlogy(memberships, memberships).sum(axis=1)
-    return _criterion("bic", model, X, sample_weight) + 2 * float(np.nansum(entropy * (1 if weights is None else weights)))
+    return _criterion("bic", model, X, sample_weight) + 2 * float(
+        np.nansum(entropy * (1 if weights is None else weights))
+    )
 
 
 def _chi_square_and_rows(model: Any, X: ArrayLike, n_bins: Any, sample_weight: ArrayLike | None) -> tuple[float, float]:
@@ -76,7 +79,19 @@ def _chi_square_and_rows(model: Any, X: ArrayLike, n_bins: Any, sample_weight: A
     sample = reduce_column(column, read_weights(sample_weight, len(column)), how or ReadingOptions(censoring=None))
     if density.background is not None:
         sample = sample.without_codes()
-    return _binned.chi_square(density, sample, Binning(read_bins(n_bins)).edges(sample)), sample.n
+    bins = read_bins(n_bins)
+    if isinstance(bins, np.ndarray) and wrapped.steps:
+        bins = _edges_after_steps(wrapped, bins, column)
+    return _binned.chi_square(density, sample, Binning(bins).edges(sample)), sample.n
+
+
+def _edges_after_steps(wrapped: Wrapped, edges: Array, column: Array) -> Array:
+    """Return edges in the user's units as the mixture sees them. Only the steps' inverse is known for one column."""
+    inner = np.nanquantile(column, np.linspace(0, 1, 513))
+    outer = wrapped.to_original(inner)
+    order = outer.argsort()
+    within = edges[1:-1][(edges[1:-1] > outer.min()) & (edges[1:-1] <= outer.max())]
+    return np.r_[-np.inf, np.sort(np.interp(within, outer[order], inner[order])), np.inf]
 
 
 def _criterion(name: str, model: Any, X: ArrayLike, sample_weight: ArrayLike | None) -> float:
@@ -125,6 +140,10 @@ class _Scorer:
 
     def __repr__(self) -> str:
         return self.__name__
+
+    def _accept_sample_weight(self) -> bool:
+        """Without metadata routing, a search over several scorers asks each of them this."""
+        return True
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Return a copy that asks for the weights (the default), declines them, or takes them under another name."""

@@ -1,20 +1,21 @@
 """A Gaussian mixture over one column, with the way that column was recorded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
-from scipy.special import ndtr, ndtri
+from scipy.special import erfcx, log_ndtr, ndtr, ndtri
 
 from .arrays import Array, blocks
 from .background import Background
 from .borders import OrderedOdds, bayes_borders
+from .column_checks import not_positive
 from .density import Density, normalise
 from .gaussian import log_mass, log_normal
 from .overlap import overlaps
-from .reading import Reading
+from .reading import OPEN, Reading, closed, loosened
 from .sample import Sample
 
 FINE_STEPS_PER_STD = 30  # on a finer grid, an interval's mean density is that of its centre to 1e-4
@@ -67,7 +68,25 @@ class ColumnDensity(Density):
 
     @cached_property
     def borders(self) -> Array:
-        return self.reading.to_original(self.working_borders)
+        """The cut-offs in original units. One that would give a censored pile to the wrong group moves to the limit."""
+        borders = self.reading.to_original(self.working_borders)
+        if self.reading.censoring == OPEN:
+            return borders
+        (low, high), (below, above) = closed(self.reading.censoring), self._pile_positions
+        borders = np.where((self.working_borders >= below) & (borders < low), low, borders)
+        return np.where((self.working_borders < above) & (borders >= high), np.nextafter(high, -np.inf), borders)
+
+    @cached_property
+    def _pile_positions(self) -> Array:
+        """Where each pile's rows typically lie: the mean, past the limit, of the component that gives it most."""
+        positions = closed(OPEN)
+        for end, (way, limit) in enumerate(zip((1, -1), self.reading.measurable, strict=True)):
+            if np.isfinite(limit):
+                z = way * (limit - self.means) / self.stds
+                main = np.argmax(np.log(self.weights) + log_ndtr(z))
+                depth = np.sqrt(2 / np.pi) / erfcx(-z[main] / np.sqrt(2))
+                positions[end] = self.means[main] - way * self.stds[main] * depth
+        return positions
 
     @cached_property
     def overlap(self) -> float:
@@ -81,16 +100,13 @@ class ColumnDensity(Density):
     def _log_window(self) -> float:
         """The log of the mass that truncation leaves."""
         start, end = self.reading.window()[:, None]
-        return 0.0 if self.reading.truncation == (None, None) else float(normalise(self._log_masses(start, end))[0])
+        return 0.0 if self.reading.truncation == OPEN else float(normalise(self._log_masses(start, end))[0])
 
     def working(self, rows: Array) -> Array:
         """Return the column on the working scale."""
         x = rows[:, 0]
-        if self.reading.log_scale and (x <= 0).any():
-            raise ValueError(
-                f"This model has log_scale=True, but X holds {x[x <= 0][0]:g}. Replace values at or below zero with "
-                "the detection limit or with NaN."
-            )
+        if not self.reading.takes_zeros and (x <= 0).any():
+            raise not_positive(x[x <= 0][0])
         return np.clip(self.reading.to_working(x), *self._reach)
 
     @cached_property
@@ -99,10 +115,20 @@ class ColumnDensity(Density):
         return self.means[0] - 1e100 * self.stds.min(), self.means[-1] + 1e100 * self.stds.min()
 
     def log_joint(self, rows: Array) -> Array:
-        return log_normal(self.working(rows), self.means[:, None], self.stds[:, None], np.log(self.weights)[:, None])
+        joint = log_normal(self.working(rows), self.means[:, None], self.stds[:, None], np.log(self.weights)[:, None])
+        for past, masses in self._piles(rows[:, 0]):
+            np.copyto(joint, masses[: len(joint)], where=past)
+        return joint
 
     def _log_odds(self, rows: Array) -> Array:
-        return self._ordered_odds(self.working(rows)) if self.ordered else self.log_joint(rows)
+        if not self.ordered:
+            return self.log_joint(rows)
+        working = self.working(rows)
+        if self.reading.censoring != OPEN:
+            (low, high), (below, above) = closed(self.reading.censoring), self._pile_positions
+            np.minimum(working, below, out=working, where=rows[:, 0] <= low if np.isfinite(below) else False)
+            np.maximum(working, above, out=working, where=rows[:, 0] >= high if np.isfinite(above) else False)
+        return self._ordered_odds(working)
 
     def labels(self, rows: Array) -> Array:
         if not self.ordered:
@@ -110,8 +136,8 @@ class ColumnDensity(Density):
         result = np.empty(len(rows), dtype=np.intp)
         for block in blocks(len(rows), 4 * 16384):
             x = rows[block, 0]
-            if self.reading.log_scale:
-                self.working(rows[block])
+            if not self.reading.takes_zeros and (x <= 0).any():
+                raise not_positive(x[x <= 0][0])
             label = -np.isnan(x).astype(np.int16)
             for border in self.borders:
                 label += x > border
@@ -139,11 +165,9 @@ class ColumnDensity(Density):
         result = np.empty(len(rows))
         for block in blocks(len(rows)):
             result[block] = reduce(self._log_sources(rows[block]))
-        low, high = self.reading.truncation
-        if low is not None:
-            result[rows[:, 0] < low] = outside
-        if high is not None:
-            result[rows[:, 0] > high] = outside
+        if self.reading.truncation != OPEN:
+            start, end = loosened(self.reading.truncation)
+            result[(rows[:, 0] < start) | (rows[:, 0] > end)] = outside
         return result
 
     @cached_property
@@ -169,18 +193,27 @@ class ColumnDensity(Density):
         if reading.log_scale:
             sources -= working
         if self._is_coarse:
-            lower, upper = np.clip(reading.rounded_bounds(x), *reading.window())
-            wide = np.flatnonzero(upper > lower)
+            lower, upper = reading.bounds(x)
+            wide = np.flatnonzero((upper > lower) & (upper < np.inf) & ~reading.censored(x)[0])
             lower, upper = lower[wide], upper[wide]
-            widths = reading.to_original(upper) - reading.to_original(lower)
+            if reading.rounded_logs:
+                widths = x[wide] * (upper - lower)
+            else:
+                widths = reading.to_original(upper) - reading.to_original(lower)
             sources[:, wide] = self._log_masses(lower, upper) - np.log(widths)
-        for limit, past in zip(reading.censoring, self._censored(x), strict=True):
-            if limit is not None:
-                np.copyto(sources, self._log_masses(*reading.bounds(np.array([limit], dtype=float))), where=past)
+        for past, masses in self._piles(x):
+            if self.background is not None and reading.reach != OPEN:
+                low, high = closed(reading.reach)
+                past &= (x >= low) & (x <= high)
+            np.copyto(sources, masses, where=past)
         return sources
 
-    def _censored(self, x: Array) -> tuple[Array | None, Array | None]:
-        return (None, None) if self.reading.censoring == (None, None) else self.reading.censored(x)
+    def _piles(self, x: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield, for each detection limit, which values lie at or past it, and each source's log mass there."""
+        if self.reading.censoring != OPEN:
+            for limit, past in zip(self.reading.censoring, self.reading.censored(x), strict=True):
+                if limit is not None:
+                    yield past, self._log_masses(*self.reading.bounds(np.array([limit], dtype=float)))
 
     def _log_masses(self, lower: Array, upper: Array) -> Array:
         means, stds = self.means[:, None], self.stds[:, None]
@@ -215,7 +248,7 @@ class ColumnDensity(Density):
         return np.asarray(sum(weight * ndtr((working - mean) / std) for weight, mean, std in parts))
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        if self.reading.truncation == (None, None):
+        if self.reading.truncation == OPEN:
             components = rng.choice(len(self.weights), n_samples, p=self.weights)
             noise = rng.standard_normal(n_samples)
         else:

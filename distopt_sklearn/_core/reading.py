@@ -1,14 +1,30 @@
 """How recorded values relate to true ones: rounding, detection limits, truncation and scale."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from .arrays import Array
-from .censoring import Limits, find_censoring
-from .rounding import Rounding, find_rounding, grid_step
+from .censoring import Limits, Pile, find_piles
+from .codes import bulk_span
+from .heaps import find_rounding
+from .rounding import Rounding, dilution_step
 
 _LIMIT_SLACK = 2e-7  # a limit typed as 0.1 must catch the float32 nearest to it
+OPEN: Limits = (None, None)
+
+
+def closed(limits: Limits) -> Array:
+    """Return a pair of limits with infinity for an open end."""
+    return np.array([-np.inf if limits[0] is None else limits[0], np.inf if limits[1] is None else limits[1]], float)
+
+
+def loosened(limits: Limits) -> Array:
+    """Return ``closed`` limits, each widened to the float32 nearest to it, which data stored that way may hold."""
+    exact = closed(limits)
+    single = np.where(np.abs(exact) < 1e38, np.clip(exact, -1e38, 1e38).astype(np.float32), exact)
+    return np.array([min(exact[0], single[0]), max(exact[1], single[1])])
 
 
 @dataclass(frozen=True)
@@ -16,10 +32,12 @@ class Reading:
     """The way a column was recorded. Limits are in original units; the model lives on the working scale."""
 
     rounding: Rounding = field(default_factory=Rounding)
-    censoring: Limits = (None, None)
-    truncation: Limits = (None, None)
+    censoring: Limits = OPEN
+    truncation: Limits = OPEN
     log_scale: bool = False
     rounded_logs: bool = False  # the grid is even on the log scale, as in a dilution series
+    reach: Limits = OPEN  # past a limit that was found and not given, values beyond these are strays
+    exact_limits: tuple[bool, bool] = (False, False)  # a limit that is off the grid was not rounded
 
     def to_working(self, values: Array) -> Array:
         if not self.log_scale:
@@ -35,10 +53,12 @@ class Reading:
 
     def window(self) -> Array:
         """Return the bounds, on the working scale, outside which nothing is recorded."""
-        low, high = self.truncation
-        if low is None and high is None:
-            return np.array([-np.inf, np.inf])
-        return self.to_working(np.array([-np.inf if low is None else low, np.inf if high is None else high], float))
+        return self.to_working(closed(self.truncation)) if self.truncation != OPEN else closed(OPEN)
+
+    @property
+    def takes_zeros(self) -> bool:
+        """Whether values at or below zero have a meaning: on a log scale, only under a limit that the user gave."""
+        return not self.log_scale or ((self.censoring[0] or 0.0) > 0 and self.reach[0] is None)
 
     def censored(self, values: Array) -> tuple[Array, Array]:
         """Return which values are at or past the lower limit, and which the upper."""
@@ -52,23 +72,30 @@ class Reading:
     def rounded_bounds(self, values: Array) -> tuple[Array, Array]:
         """Return the interval, on the working scale, of the true values that round to each recorded one."""
         if self.rounded_logs:
-            logs = self.to_working(values)
-            half = self.rounding.widths(logs) / 2
-            return logs - half, logs + half
-        half = self.rounding.widths(values) / 2
-        return self.to_working(values - half), self.to_working(values + half)
+            return self.rounding.intervals(self.to_working(values))
+        lower, upper = self.rounding.intervals(values)
+        return self.to_working(lower), self.to_working(upper)
+
+    @cached_property
+    def measurable(self) -> Array:
+        """The bounds, on the working scale, between which a true value is not censored."""
+        if self.censoring == OPEN:
+            return closed(OPEN)
+        limits = closed(self.censoring)
+        lower, upper = self.rounded_bounds(limits)
+        return np.where(self.exact_limits, self.to_working(limits), [upper[0], lower[1]])
 
     def bounds(self, values: Array) -> tuple[Array, Array]:
         """Return the interval behind each value once the limits are allowed for too."""
         lower, upper = self.rounded_bounds(values)
-        below, above = self.censored(values)
-        low, high = self.censoring
-        if low is not None:
-            lower[below], upper[below] = -np.inf, self.rounded_bounds(np.array([low], dtype=float))[1]
-        if high is not None:
-            lower[above], upper[above] = self.rounded_bounds(np.array([high], dtype=float))[0], np.inf
-        start, end = self.window()
-        return np.clip(lower, start, end), np.clip(upper, start, end)
+        if self.censoring != OPEN:
+            (below, above), (low, high) = self.censored(values), self.measurable
+            lower, upper = np.clip([lower, upper], low, high)
+            lower[below], upper[below] = -np.inf, low
+            lower[above], upper[above] = high, np.inf
+        if self.truncation != OPEN:
+            lower, upper = np.clip([lower, upper], *self.window())
+        return lower, upper
 
     def record(self, true_values: Array, anchor: float, heaped_share: float, rng: np.random.Generator) -> Array:
         """Return values in original units as this reading would record them; ``anchor`` is a value on the grid."""
@@ -77,14 +104,13 @@ class Reading:
         if rounding.step:
             values = origin + np.rint((exact - origin) / rounding.step) * rounding.step
         if len(rounding.heaps):
-            nearest = rounding.nearest_heap(exact)
-            within = np.abs(exact - rounding.heaps[nearest]) <= rounding.heap_widths[nearest] / 2
+            nearest, within = rounding.within_heap(exact)
             values = np.where(within & (rng.random(exact.shape) < heaped_share), rounding.heaps[nearest], values)
         if self.rounded_logs:
             values = np.exp(values)
         elif self.log_scale:
             values = np.where(values > 1e-6 * rounding.step, values, true_values)
-        return values if self.censoring == (None, None) else np.clip(values, *self.censoring)
+        return values if self.censoring == OPEN else np.clip(values, *self.censoring)
 
 
 @dataclass(frozen=True)
@@ -96,17 +122,75 @@ class ReadingOptions:
     truncation: Limits | None = None
     log_scale: bool = False
 
+    @property
+    def takes_zeros(self) -> bool:
+        return self._given().takes_zeros
+
+    def _given(self) -> Reading:
+        """Return the reading of a column in which nothing is found."""
+        step = 0.0 if isinstance(self.resolution, str) else float(self.resolution or 0.0)
+        censoring = OPEN if isinstance(self.censoring, str) else self.censoring or OPEN
+        return Reading(Rounding(step), censoring, self.truncation or OPEN, self.log_scale)
+
     def read(self, values: Array, counts: Array) -> Reading:
         """Return the reading of ascending distinct values with their counts."""
-        rounded_logs = False
-        if not isinstance(self.resolution, str):
-            rounding = Rounding(float(self.resolution or 0.0))
-        elif self.log_scale and (log_step := grid_step(np.log(values))) > 0.05:
-            rounding, rounded_logs = Rounding(log_step), True
-        else:
-            rounding = find_rounding(values, counts)
+        reading = self._given()
+        if not len(values):
+            return reading
+        if isinstance(self.resolution, str):
+            reading = _with_rounding(reading, values, counts)
+        if reading.truncation != OPEN and reading.rounding.step and not reading.rounded_logs:
+            reading = _with_whole_steps(reading, values, counts)
         if isinstance(self.censoring, str):
-            censoring = find_censoring(values, counts, 0.0 if rounded_logs else rounding.step)
-        else:
-            censoring = self.censoring or (None, None)
-        return Reading(rounding, censoring, self.truncation or (None, None), self.log_scale, rounded_logs)
+            reading = _with_piles(reading, values, counts)
+        return reading if reading.censoring == OPEN else _with_exact_limits(reading, values)
+
+
+def _with_rounding(reading: Reading, values: Array, counts: Array) -> Reading:
+    if reading.log_scale:
+        first = values.searchsorted(0.0, "right")
+        middle = max((first + len(values)) // 2 - 512, first)
+        if step := dilution_step(np.log(values[middle : middle + 1024]), counts[middle : middle + 1024]):
+            return replace(reading, rounding=Rounding(step), rounded_logs=True)
+    rounding = find_rounding(values, counts)
+    return replace(reading, rounding=rounding) if rounding.coarsest else reading
+
+
+def _with_whole_steps(reading: Reading, values: Array, counts: Array) -> Reading:
+    """Move each truncation to the edge of the last grid value that it admits, since rows are kept as recorded."""
+    step, limits = reading.rounding.step, list(reading.truncation)
+    if 100 * step < bulk_span(values):
+        return reading
+    for end, way in ((0, 1), (-1, -1)):
+        if (limit := limits[end]) is not None:
+            steps = way * (values[end] - limit) / step
+            # A limit on the grid with no row of its own, beside a common value, was itself excluded.
+            admitted = 0 if abs(steps - 1) < 1e-3 and counts[end] >= 10 else np.floor(steps + 1e-3)
+            limits[end] = float(values[end] - way * (admitted + 0.5) * step)
+    return replace(reading, truncation=(limits[0], limits[1]))
+
+
+def _with_piles(reading: Reading, values: Array, counts: Array) -> Reading:
+    if reading.rounded_logs:
+        found = find_piles(np.log(values), counts, reading.rounding, dilutions=True)
+        low, high = (Pile(*(None if at is None else float(f"{np.exp(at):.12g}") for at in pile)) for pile in found)
+    else:
+        low, high = find_piles(values, counts, reading.rounding)
+    if low.limit is None and high.limit is None:
+        return reading
+    # Nothing lies past a truncation, so a pile there stands for itself.
+    start, end = closed(reading.truncation) + np.array([0.6, -0.6]) * reading.rounding.step * (not reading.rounded_logs)
+    low, high = (pile if pile.limit is not None and start < pile.limit < end else Pile() for pile in (low, high))
+    return replace(reading, censoring=(low.limit, high.limit), reach=(low.reach, high.reach))
+
+
+def _with_exact_limits(reading: Reading, values: Array) -> Reading:
+    step, measured = reading.rounding.step, np.flatnonzero(~np.logical_or(*reading.censored(values)))
+    if not step or not len(measured):
+        return reading
+    limits, nearest = closed(reading.censoring), values[measured[[0, -1]]]
+    if reading.rounded_logs:
+        limits, nearest = reading.to_working(limits), np.log(nearest)
+    steps = np.where(np.isfinite(limits), limits - nearest, 0.0) / step
+    low, high = np.abs(steps - np.rint(steps)) > 0.1
+    return replace(reading, exact_limits=(bool(low), bool(high)))

@@ -1,4 +1,4 @@
-"""Find out how a column was rounded, from its distinct values and their counts."""
+"""The interval behind each recorded value, and the grid that a column lies on."""
 
 from dataclasses import dataclass, field
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from .arrays import Array
 
+HEAP_TOLERANCE = 2e-4  # of its width: how near a heap a value must lie to be on it
+
 _GAPS_EXAMINED = 512
 _DIVISORS = np.arange(1, 11)
-_NEIGHBOURS = np.array([-1, 1, -2, 2, -3, 3, -4, 4])[:, None]
-_RUN = 4  # this many equal gaps in a row do not happen by chance
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,13 @@ class Rounding:
     step: float = 0.0  # the grid of the whole column
     heaps: Array = field(default_factory=lambda: np.empty(0))  # ascending values that were rounded more coarsely
     heap_widths: Array = field(default_factory=lambda: np.empty(0))
+    heap_shifts: Array = field(default_factory=lambda: np.empty(0))  # from each heap to the middle of its interval
 
     @property
     def typical(self) -> float:
         """The step to report: that of the heaps if there are any."""
-        return float(np.median(self.heap_widths)) if len(self.heaps) else self.step
+        steps = np.sort(self.heap_widths + 2 * np.abs(self.heap_shifts))
+        return float(steps[len(steps) // 2]) if len(steps) else self.step
 
     @property
     def coarsest(self) -> float:
@@ -33,35 +35,30 @@ class Rounding:
         """Return the width of the interval behind each value."""
         if not len(self.heaps):
             return np.broadcast_to(self.step, values.shape)
-        nearest = self.nearest_heap(values)
-        width = self.heap_widths[nearest]
-        return np.where(np.abs(values - self.heaps[nearest]) <= 1e-4 * width, width, self.step)
+        nearest, heaped = self.on_heap(values)
+        return np.where(heaped, self.heap_widths[nearest], self.step)
+
+    def intervals(self, values: Array) -> tuple[Array, Array]:
+        """Return the bounds of the true values that round to each recorded one."""
+        if not len(self.heaps):
+            return values - self.step / 2, values + self.step / 2
+        nearest, heaped = self.on_heap(values)
+        middles = np.where(heaped, (self.heaps + self.heap_shifts)[nearest], values)
+        half = np.where(heaped, self.heap_widths[nearest], self.step) / 2
+        return middles - half, middles + half
 
     def nearest_heap(self, values: Array) -> Array:
         return np.searchsorted(0.5 * (self.heaps[1:] + self.heaps[:-1]), values)
 
+    def on_heap(self, values: Array) -> tuple[Array, Array]:
+        """Return the nearest heap of each value, and whether the value is that heap."""
+        nearest = self.nearest_heap(values)
+        return nearest, np.abs(values - self.heaps[nearest]) <= HEAP_TOLERANCE * self.heap_widths[nearest]
 
-def find_rounding(values: Array, counts: Array) -> Rounding:
-    """Return the column's grid, and the values that were rounded more coarsely than the rest."""
-    step = grid_step(values)
-    tied = np.flatnonzero(counts >= (3 if step else 2))
-    if len(tied) <= _RUN or counts[tied].sum() < 0.1 * counts.sum():
-        return Rounding(step)
-    beside = np.concatenate([np.zeros(4), counts, np.zeros(4)])[tied + 4 + _NEIGHBOURS]
-    towering = [tied[counts[tied] >= 2 * beside[:reach].max(axis=0)] for reach in (8, 2)]
-    # Heaps either tower over the finer values between them, or have a stretch of the scale to themselves.
-    for candidates in (*towering, tied):
-        if len(candidates) <= _RUN:
-            continue
-        heaps = values[candidates]
-        widths, regular = _regular_widths(heaps)
-        coarse = widths > 1.5 * step
-        if (regular & coarse).sum() > _RUN and counts[candidates[regular & coarse]].sum() >= 0.1 * counts.sum():
-            # A stretch of the fine grid with all its values present is not a heap.
-            stands_out = counts[candidates] >= 2 * _typical_between(values, counts, candidates, widths)
-            if stands_out[regular & coarse].mean() >= 0.8:
-                return Rounding(step, heaps[coarse], widths[coarse])
-    return Rounding(step)
+    def within_heap(self, values: Array) -> tuple[Array, Array]:
+        """Return the nearest heap of each value, and whether the value lies in that heap's interval."""
+        nearest = self.nearest_heap(values)
+        return nearest, np.abs(values - (self.heaps + self.heap_shifts)[nearest]) <= 0.501 * self.heap_widths[nearest]
 
 
 def grid_step(values: Array) -> float:
@@ -96,23 +93,13 @@ def grid_step(values: Array) -> float:
     return float(f"{gaps[fitting[best]].sum() / multiples[best, fitting[best]].sum():.12g}")
 
 
-def _regular_widths(heaps: Array) -> tuple[Array, Array]:
-    """Return the local spacing at each heap, and which heaps lie in an evenly (or smoothly) spaced run."""
-    gaps = np.diff(heaps)
-    even = np.abs(gaps[1:] - gaps[:-1]) < 0.15 * gaps[1:]
-    run_starts = np.convolve(even, np.ones(_RUN - 1), "valid") == _RUN - 1
-    regular_gaps = np.convolve(run_starts, np.ones(_RUN)) > 0
-    if not regular_gaps.any():
-        return np.zeros(len(heaps)), np.zeros(len(heaps), dtype=bool)
-    room = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    regular = np.append(regular_gaps, False) | np.append(False, regular_gaps)
-    spacing = np.interp(heaps, heaps[:-1][regular_gaps] + gaps[regular_gaps] / 2, gaps[regular_gaps])
-    return np.minimum(spacing, room), regular
-
-
-def _typical_between(values: Array, counts: Array, heaps: Array, widths: Array) -> Array:
-    """Return the mean count of the other values within each heap's interval, or 0 if it has none."""
-    first = np.searchsorted(values, values[heaps] - 0.501 * widths)
-    last = np.searchsorted(values, values[heaps] + 0.501 * widths)
-    running = np.append(0.0, np.cumsum(counts))
-    return (running[last] - running[first] - counts[heaps]) / np.maximum(last - first - 1, 1)
+def dilution_step(logs: Array, counts: Array) -> float:
+    """Return the step of a dilution series from its ascending logs, or 0.0 if it is none."""
+    if 3 < len(logs) <= 64 and counts.max() > 1:
+        # Laboratories shorten the labels of a twofold series, as in 0.015, 0.03, 0.06, 0.12, 0.25.
+        doublings = np.diff(logs) / np.log(2)
+        whole = np.rint(doublings)
+        if whole.min() > 0 and np.abs(doublings - whole).max() < 0.1:
+            return float(np.log(2) * np.gcd.reduce(whole.astype(int)))
+    step = grid_step(logs)
+    return step if step > 0.05 else 0.0

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array
-from .censoring import is_code
-from .reading import Reading, ReadingOptions
-from .rounding import Rounding
+from .arrays import Array, blocks
+from .codes import find_codes
+from .column_checks import require_distinct, require_in_range, require_measured
+from .reading import OPEN, Reading, ReadingOptions, closed
 
 _LEVELS = (np.arange(33) + 0.5) / 33
 _NEGLIGIBLE_WIDTH = 1e-3
@@ -28,6 +28,7 @@ class Sample:
     scale: float  # about the standard deviation, blind to strays and to empty space between groups
     reading: Reading
     coded_rows: float = 0.0  # rows set aside as codes, such as -999
+    beyond: tuple[float, float] = (0.0, 0.0)  # the rows of each censored pile that lie too far out to belong to it
 
     @cached_property
     def cumulative(self) -> Array:
@@ -48,13 +49,20 @@ class Sample:
     def std_floor(self) -> float:
         """The narrowest component that the data can show: that of one rounding step."""
         reading = self.reading
-        if len(self.wide) == len(self.values):
-            step = np.min(self.upper - self.lower)
+        if self.counts[self.wide].sum() >= (0.8 if len(reading.rounding.heaps) else 1 - 1e-12) * self.n:
+            widths = self.upper - self.lower
+            # A limit or a truncation may have cut the outer intervals short.
+            step = np.min(widths[1:-1] if len(widths) > 2 else widths)
         else:
-            step = reading.rounding.step / self.scale
-            if reading.log_scale and not reading.rounded_logs:
-                step /= np.exp(self.centre + self.scale * self.values[-1])
+            step = self._step
         return float(max(step / np.sqrt(12), _SMALLEST_STD)) if np.isfinite(step) else _SMALLEST_STD
+
+    @property
+    def _step(self) -> float:
+        """The finest rounding step, in standard units."""
+        reading = self.reading
+        stretch = np.exp(self.centre + self.scale * self.values[-1]) if reading.log_scale else 1.0
+        return float(reading.rounding.step / self.scale / (1.0 if reading.rounded_logs else stretch))
 
     def index_at(self, levels: Array) -> Array:
         """Return the position of the value at each level of the empirical CDF."""
@@ -87,21 +95,30 @@ class Sample:
         return float(-shift / self.n)
 
     def without_codes(self) -> "Sample":
-        """Return the sample less any repeated value that lies far from all the rest."""
-        codes = is_code(self.values, self.counts)
+        """Return the sample less any repeated value that lies far from all the rest, and strays past a limit."""
+        sample = self
+        if any(self.beyond):
+            counts = self.counts.copy()
+            counts[[0, -1]] -= self.beyond
+            if counts.min() > 0:
+                sample = replace(self, counts=counts, coded_rows=sum(self.beyond), beyond=(0.0, 0.0))
+        codes = find_codes(sample.values, sample.counts, self._step, self._recorded)
         codes = codes[~np.isin(codes, self.wide[np.isinf(self.upper - self.lower)])] if len(codes) else codes
         if not len(codes):
-            return self
+            return sample
         kept = ~np.isin(self.wide, codes)
         return replace(
-            self,
-            values=np.delete(self.values, codes),
-            counts=np.delete(self.counts, codes),
+            sample,
+            values=np.delete(sample.values, codes),
+            counts=np.delete(sample.counts, codes),
             wide=self.wide[kept] - codes.searchsorted(self.wide[kept]),
             lower=self.lower[kept],
             upper=self.upper[kept],
-            coded_rows=float(self.counts[codes].sum()),
+            coded_rows=sample.coded_rows + float(sample.counts[codes].sum()),
         )
+
+    def _recorded(self, value: float) -> float:
+        return float(self.reading.to_original(np.array(self.centre + self.scale * value)))
 
 
 def collapse(column: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -129,57 +146,61 @@ def collapse(column: Array, weights: Array | None) -> tuple[Array, Array]:
 def reduce_column(column: Array, weights: Array | None, how: ReadingOptions | Reading, n_components: int = 1) -> Sample:
     """Return the sample of a raw column, or raise a ValueError if it cannot hold ``n_components`` groups."""
     values, counts = collapse(column, weights)
-    _require_distinct(len(values), counts, n_components)
-    _require_in_range(values, how)
+    require_distinct(len(values), counts, n_components)
+    require_in_range(values, how)
     if weights is not None:
-        counts = _as_frequencies(counts)
-    reading = how if isinstance(how, Reading) else how.read(values, counts)
-    if reading.censoring != (None, None):
+        counts = as_frequencies(counts)
+    reading, beyond = how if isinstance(how, Reading) else how.read(values, counts), (0.0, 0.0)
+    if reading.censoring != OPEN:
+        low, high = closed(reading.reach)
+        beyond = float(counts[: values.searchsorted(low)].sum()), float(counts[values.searchsorted(high) :].sum())
         values, counts = _merge_censored(values, counts, reading)
-        _require_distinct(len(values), counts, n_components)
+        require_distinct(len(values), counts, n_components)
     working = reading.to_working(values)
-    centre, scale = _centre_and_scale(working)
-    steepest = 1 / values[0] if reading.log_scale and not reading.rounded_logs else 1.0
-    if reading.rounding.coarsest * steepest > _NEGLIGIBLE_WIDTH * scale:
-        wide = np.arange(len(values))
-    else:
-        wide = np.array([0, len(values) - 1])
-        wide = wide[np.logical_or(*reading.censored(values[wide]))]
-    lower, upper = reading.bounds(values[wide]) if len(wide) else (np.empty(0), np.empty(0))
-    kept = upper - lower > _NEGLIGIBLE_WIDTH * scale
+    centre, scale = centre_and_scale(working)
+    wide, lower, upper = _intervals(values, reading, _NEGLIGIBLE_WIDTH * scale)
     working -= centre
     working /= scale
-    lower, upper = (lower[kept] - centre) / scale, (upper[kept] - centre) / scale
-    return Sample(working, counts, wide[kept], lower, upper, centre, scale, reading)
+    lower, upper = (lower - centre) / scale, (upper - centre) / scale
+    if len(wide) and wide[0] == 0:
+        # A value on an edge counts in the bin above it, and a pile at a lower limit belongs below.
+        working[0] = min(working[0], upper[0] - 1e-9)
+    return Sample(working, counts, wide, lower, upper, centre, scale, reading, beyond=beyond)
 
 
-def reduce_histogram(counts: Array, edges: Array, options: ReadingOptions, n_components: int) -> Sample:
-    """Return the sample of grouped data, whose outer edges may be infinite."""
-    filled = counts > 0
-    _require_distinct(int(filled.sum()), counts[filled], n_components, "non-empty bins")
-    widths = np.diff(edges)
-    step = float(np.median(widths[np.isfinite(widths)])) if options.resolution == "auto" else options.resolution
-    reading = Reading(Rounding(float(step or 0.0)), (None, None), options.truncation or (None, None), options.log_scale)
-    bounds = np.clip(reading.to_working(edges), *reading.window())
-    lower, upper = bounds[:-1][filled], bounds[1:][filled]
-    if not (lower < upper).all():
-        where = "at or below zero, which log_scale=True cannot fit" if options.log_scale else "outside truncation"
-        raise ValueError(f"A bin with counts lies {where}. Correct the edges or the parameter.")
-    closed = np.unique(bounds[np.isfinite(bounds)])
-    if len(closed) < 2:
-        raise ValueError("The histogram needs at least one bin with two finite edges, to show a spread.")
-    values = (np.maximum(lower, 2 * closed[0] - closed[1]) + np.minimum(upper, 2 * closed[-1] - closed[-2])) / 2
-    centre, scale = _centre_and_scale(values)
-    values, lower, upper = ((part - centre) / scale for part in (values, lower, upper))
-    return Sample(values, _as_frequencies(counts[filled]), np.arange(len(values)), lower, upper, centre, scale, reading)
+def _intervals(values: Array, reading: Reading, least_width: float) -> tuple[Array, Array, Array]:
+    """Return the positions of the values that stand for intervals, and their ascending bounds on the working scale."""
+    rounding = reading.rounding
+    steepest = 1 / values[0] if reading.log_scale and not reading.rounded_logs else 1.0
+    if rounding.coarsest * steepest > least_width:
+        wide = np.concatenate([_rounded(values[block], reading) + block.start for block in blocks(len(values), 2**18)])
+    elif reading.censoring != OPEN:
+        wide = np.array([0, len(values) - 1])
+    else:
+        return np.empty(0, dtype=np.intp), np.empty(0), np.empty(0)
+    lower, upper = reading.bounds(values[wide])
+    if reading.rounded_logs:  # shortened labels leave slivers between neighbours
+        meet = np.flatnonzero(np.abs(lower[1:] - upper[:-1]) < 0.2 * rounding.step)
+        lower[meet + 1] = upper[meet] = (lower[meet + 1] + upper[meet]) / 2
+    kept = upper - lower > least_width
+    return wide[kept], lower[kept], upper[kept]
 
 
-def _as_frequencies(counts: Array) -> Array:
+def _rounded(values: Array, reading: Reading) -> Array:
+    """Return the positions of all values but the finer ones inside a heap's interval, which count as exact."""
+    rounding = reading.rounding
+    if not len(rounding.heaps):
+        return np.arange(len(values))
+    apart = ~rounding.within_heap(values)[1] if rounding.step else False
+    return np.flatnonzero(rounding.on_heap(values)[1] | apart | np.logical_or(*reading.censored(values)))
+
+
+def as_frequencies(counts: Array) -> Array:
     """Scale up weights that are shares, not counts: each distinct value was seen at least once."""
     return counts * max(1.0, len(counts) / counts.sum())
 
 
-def _centre_and_scale(values: Array) -> tuple[float, float]:
+def centre_and_scale(values: Array) -> tuple[float, float]:
     marks = values[(_LEVELS * len(values)).astype(np.intp)] if len(values) > len(_LEVELS) else values
     gaps = marks[1:] - marks[:-1]
     gaps.sort()
@@ -189,6 +210,7 @@ def _centre_and_scale(values: Array) -> tuple[float, float]:
 def _merge_censored(values: Array, counts: Array, reading: Reading) -> tuple[Array, Array]:
     """Gather everything past a limit into one value at that limit."""
     below, above = (int(np.count_nonzero(side)) for side in reading.censored(values))
+    require_measured(len(values) - below - above, reading.censoring)
     first, last = max(below - 1, 0), len(values) - max(above - 1, 0)
     merged = counts[first:last].copy()
     merged[0] += counts[:first].sum()
@@ -199,33 +221,3 @@ def _merge_censored(values: Array, counts: Array, reading: Reading) -> tuple[Arr
     if above:
         values[-1] = reading.censoring[1]
     return values, merged
-
-
-def _require_distinct(n_distinct: int, counts: Array, n_components: int, what: str = "distinct values") -> None:
-    if n_distinct == 0:
-        raise ValueError("The column is empty: every value is missing or has zero weight. Pass observed values.")
-    if n_distinct == 1 and counts[0] <= 1:
-        raise ValueError("The column holds 1 sample, and a spread needs at least 2 distinct values. Pass more rows.")
-    if n_distinct == 1:
-        raise ValueError(f"The column is constant, so it has no groups to find. It needs at least 2 {what}.")
-    if n_distinct < n_components:
-        raise ValueError(
-            f"n_components={n_components} is more than the column's {n_distinct} {what}. "
-            f"Use n_components <= {n_distinct}, or more data."
-        )
-
-
-def _require_in_range(values: Array, how: ReadingOptions | Reading) -> None:
-    if how.log_scale and values[0] <= 0:
-        raise ValueError(
-            f"log_scale=True needs positive values, but the column holds {values[0]:g}. Replace values at or below "
-            "zero with the detection limit or with NaN, or use log_scale=False."
-        )
-    if max(-values[0], values[-1]) > 1e150:
-        raise ValueError("The column holds values beyond 1e150, whose variance overflows. Change its unit.")
-    low, high = how.truncation or (None, None)
-    if (low is not None and values[0] < low) or (high is not None and values[-1] > high):
-        raise ValueError(
-            f"The column runs from {values[0]:g} to {values[-1]:g}, outside truncation={how.truncation}. "
-            "Drop those rows, or widen the limits."
-        )

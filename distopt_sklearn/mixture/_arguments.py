@@ -1,20 +1,15 @@
 """Read the compound arguments of the Gaussian estimators."""
 
 from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Array
 from .._core.binning import MAX_BINS
-from .._validation import check_number
-
-
-def as_numbers(name: str, value: Any) -> Array:
-    try:
-        return np.array(value, dtype=float)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must hold numbers; got {value!r}.") from None
+from .._core.reading import closed
+from .._validation import as_numbers, check_number
 
 
 def read_limits(name: str, value: Any, words: Collection[str] = ()) -> Any:
@@ -26,10 +21,21 @@ def read_limits(name: str, value: Any, words: Collection[str] = ()) -> Any:
     if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
         raise ValueError(problem)
     ends = [open_end if end is None else end for end, open_end in zip(value, (-np.inf, np.inf), strict=True)]
-    low, high = as_numbers(name, ends)
-    if not low < high:
+    if not all(isinstance(end, Real) for end in ends) or not ends[0] < ends[1]:
         raise ValueError(problem)
-    return tuple(float(end) if np.isfinite(end) else None for end in (low, high))
+    return tuple(float(end) if np.isfinite(end) else None for end in ends)
+
+
+def check_limits(censoring: Any, truncation: Any) -> None:
+    """Require valid limits that leave something to be censored."""
+    censoring, truncation = read_limits("censoring", censoring, ["auto"]), read_limits("truncation", truncation)
+    if isinstance(censoring, tuple) and truncation is not None:
+        start, end = closed(truncation)
+        if not all(start < limit < end for limit in censoring if limit is not None):
+            raise ValueError(
+                f"censoring={censoring} must lie inside truncation={truncation}. Use censoring where rows past a "
+                "limit were kept, and truncation where they were lost."
+            )
 
 
 def read_resolution(value: Any, n_features: int) -> Any:
@@ -52,6 +58,14 @@ def read_bins(n_bins: Any) -> int | Array | None:
     if edges.ndim != 1 or not 4 <= len(edges) <= MAX_BINS + 1 or not (edges[1:] > edges[:-1]).all():
         raise ValueError(f"n_bins given as edges must be 4 to {MAX_BINS + 1} strictly ascending numbers.")
     return edges
+
+
+def read_points(name: str, values: Any) -> Array:
+    """Return a number, a 1-D array or one column as a flat array."""
+    table = as_numbers(name, values)
+    if table.ndim > 2 or (table.ndim == 2 and table.shape[1] != 1):
+        raise ValueError(f"{name} must be a number, a 1-D array or one column; got shape {table.shape}.")
+    return table.reshape(-1)
 
 
 def read_histogram(counts: Any, edges: Any) -> tuple[Array, Array]:

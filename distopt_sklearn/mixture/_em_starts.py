@@ -7,7 +7,7 @@ import numpy as np
 from .._core.arrays import Array
 from .._core.genes import encode
 from .._core.sample import Sample
-from ._arguments import as_numbers
+from .._validation import as_numbers
 
 
 def read_initial_parameters(

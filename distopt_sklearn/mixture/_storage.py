@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from .._core.arrays import Array
 from .._core.background import Background
@@ -16,7 +17,8 @@ from .._core.table.density import TableDensity
 from ._arguments import read_components
 
 FORMAT_VERSION = 1
-_PAIRS = ("censoring", "truncation")
+_PAIRS = ("censoring", "truncation", "reach", "exact_limits")
+_HEAPS = ("heaps", "heap_widths", "heap_shifts")
 
 
 def density_of(model: Any, weights: Array, means: Array, stds: Array) -> Density:
@@ -29,6 +31,9 @@ def density_of(model: Any, weights: Array, means: Array, stds: Array) -> Density
         covariances = {"full": full, "tied": full[0], "diag": stds**2, "spherical": stds[:, 0] ** 2}[kind]
         return TableDensity(weights, means, covariances, kind)
     reading = model._reading_options().read(np.empty(0), np.empty(0))
+    start, end = ndtr((reading.window()[:, None] - means[:, 0]) / stds[:, 0])
+    if weights @ (end - start) < 1e-9:
+        raise ValueError(f"The components have no mass inside truncation={model.truncation}. Check the units.")
     return ColumnDensity(weights, means[:, 0], stds[:, 0], reading, ordered=model._ordered, tied=kind == "tied")
 
 
@@ -58,7 +63,7 @@ def to_dict(model: Any) -> dict[str, Any]:
 
 def from_dict(cls: Any, content: Any) -> Any:
     if not isinstance(content, dict) or "format_version" not in content:
-        raise ValueError("This is not a stored model: it has no format_version. Pass what to_dict returned.")
+        raise ValueError("This is not a stored model: it has no format_version. Pass the dict that to_dict returned.")
     if content["format_version"] != FORMAT_VERSION:
         raise ValueError(
             f"The model has format version {content['format_version']!r}, and this release reads version "
@@ -95,7 +100,7 @@ def _column_content(density: ColumnDensity) -> dict[str, Any]:
     return {
         **{name: getattr(density, name) for name in ("weights", "means", "stds", "ordered", "tied")},
         **{name: getattr(reading, name) for name in (*_PAIRS, "log_scale", "rounded_logs")},
-        **{name: getattr(reading.rounding, name) for name in ("step", "heaps", "heap_widths")},
+        **{name: getattr(reading.rounding, name) for name in ("step", *_HEAPS)},
         "background": background and [background.centre, background.width],
         "background_share": density.background_share,
     }
@@ -104,16 +109,18 @@ def _column_content(density: ColumnDensity) -> dict[str, Any]:
 def _column_density(stored: dict[str, Any]) -> ColumnDensity:
     weights, means, stds = (np.array(stored[name], dtype=float) for name in ("weights", "means", "stds"))
     read_components(weights, means, stds)
-    rounding = Rounding(stored["step"], *(np.array(stored[name], dtype=float) for name in ("heaps", "heap_widths")))
-    censoring, truncation = (tuple(stored[name]) for name in _PAIRS)
-    reading = Reading(rounding, censoring, truncation, stored["log_scale"], stored["rounded_logs"])
+    rounding = Rounding(stored["step"], *(np.array(stored[name], dtype=float) for name in _HEAPS))
+    pairs = {name: tuple(stored[name]) for name in _PAIRS}
+    reading = Reading(rounding, log_scale=stored["log_scale"], rounded_logs=stored["rounded_logs"], **pairs)
     background = stored["background"] and Background(*stored["background"])
     share = stored["background_share"]
     return ColumnDensity(weights, means, stds, reading, background, share, stored["ordered"], stored["tied"])
 
 
 def _table_content(density: Any) -> dict[str, Any]:
-    return {name: getattr(density, name) for name in ("weights", "means", "covariances", "covariance_type", "resolution")}
+    return {
+        name: getattr(density, name) for name in ("weights", "means", "covariances", "covariance_type", "resolution")
+    }
 
 
 def _table_density(stored: dict[str, Any]) -> TableDensity:

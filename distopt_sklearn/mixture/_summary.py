@@ -45,10 +45,16 @@ class Summary(Report):
         cutoffs: dict[str, Any] = dict(self.cutoffs)
         for name in ("weight", "misclassified"):
             groups[name] = [f"{share:.1%}" for share in groups[name]]
-        groups["size"] = groups["size"].round()
+        sizes = groups["size"]
+        groups["size"] = [f"{size:,.0f}" for size in sizes]
+        if np.isnan(sizes).all():
+            del groups["size"]
         if "sd" in groups:
             groups["mean"] = format_on_scale(groups["mean"], groups["sd"].min())
             cutoffs["cut-off"] = format_on_scale(cutoffs["cut-off"], groups["sd"].min())
+            groups["sd"] = format_on_scale(groups["sd"], groups["sd"].min())
+        if cutoffs:
+            cutoffs["Cohen's d"] = [f"{effect:.2f}" for effect in cutoffs["Cohen's d"]]
         totals = f"Overlap {self.overlap:.3f}; expected misclassification {self.misclassification:.1%}."
         return [self.title, groups, *([cutoffs] if len(cutoffs.get("cut-off", ())) else []), totals, *self.findings]
 
@@ -56,18 +62,25 @@ class Summary(Report):
 def summarise(model: Any) -> Summary:
     density, k = model._density, len(model.weights_)
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
-    rows = model._n_rows * (1 - getattr(model, "background_weight_", 0.0))
+    # Every fit allows for a fraction of a stray row, which is no reason for the sizes to fall short.
+    rows = model._n_rows - np.floor(np.nan_to_num(model._n_rows) * getattr(model, "background_weight_", 0.0))
     groups = {"group": np.arange(k), "weight": model.weights_, "size": rows * model.weights_}
     if isinstance(density, ColumnDensity):
-        groups |= _column_groups(density)
-        cutoffs, findings = _cutoffs(density), _findings(density, model._n_rows)
+        start, end = ndtr((density.reading.window()[:, None] - density.means) / density.stds) * density.weights
+        groups |= {"size": rows * (end - start) / (end - start).sum()} | _column_groups(density)
+        cutoffs, findings = _cutoffs(density), _findings(density)
         subject = f" of {names[0]}" if names else ""
     else:
         labels = names or [f"x{column}" for column in range(model.n_features_in_)]
-        groups |= {f"mean {label}": means for label, means in zip(labels[:_COLUMNS_SHOWN], model.means_.T, strict=False)}
+        groups |= {
+            f"mean {label}": means for label, means in zip(labels[:_COLUMNS_SHOWN], model.means_.T, strict=False)
+        }
         groups["misclassified"] = _simulated_errors(density)
         cutoffs, subject = {}, f" in {len(labels)} columns"
-        findings = [f"Rounding was allowed for in {np.count_nonzero(model.resolution_)} of the columns."]
+        rounded = np.count_nonzero(model.resolution_)
+        findings = [f"Rounding: {f'in {rounded} of the {len(labels)} columns' if rounded else 'none'}."]
+        if len(labels) > _COLUMNS_SHOWN:
+            findings.append(f"The first {_COLUMNS_SHOWN} columns are shown; means_ has them all.")
     if not model.converged_:
         findings.append("The fit did not converge.")
     title = f"{type(model).__name__}: {k} group{'s' * (k > 1)}{subject}"
@@ -106,7 +119,7 @@ def _cutoffs(density: ColumnDensity) -> dict[str, Array]:
     }
 
 
-def _findings(density: ColumnDensity, n_rows: float) -> list[str]:
+def _findings(density: ColumnDensity) -> list[str]:
     reading, rounding = density.reading, density.reading.rounding
     if reading.rounded_logs:
         findings = [f"Rounding: a {format_value(np.exp(rounding.step))}-fold dilution series."]
@@ -117,12 +130,11 @@ def _findings(density: ColumnDensity, n_rows: float) -> list[str]:
         findings = ["Rounding: none."]
     findings.append(f"Detection limits: {_limits(reading.censoring) or 'none'}.")
     if reading.truncation != (None, None):
-        findings.append(f"Truncation: {_limits(reading.truncation)}.")
+        findings.append(f"Truncation: {_limits(reading.truncation)}. Weights count the rows lost; sizes do not.")
     if density.background is None:
         findings.append("Stray values: not modelled.")
     else:
-        share = density.background_share
-        findings.append(f"Stray values: about {share * n_rows:.0f} ({share:.1%}); is_outlier(X) flags them.")
+        findings.append(f"Stray values: {density.background_share:.1%} allowed for; is_outlier(X) flags any there are.")
     empty = np.setdiff1d(np.arange(len(density.weights)), occupied(density.working_borders))
     return findings + [f"Group {group} is empty: it never takes over from its neighbours." for group in empty]
 

@@ -63,6 +63,8 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
         check_number("n_components", self.n_components, 1, MAX_COMPONENTS, integer=True)
         check_number("n_init", self.n_init, 1, MAX_STARTS, integer=True, also=["auto"])
         check_n_jobs(self.n_jobs)
+        if not isinstance(self.verbose, bool | np.bool_):
+            check_number("verbose", self.verbose, 0, integer=True)
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         """Take on a fit, and publish it as attributes."""

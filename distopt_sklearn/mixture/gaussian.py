@@ -1,6 +1,5 @@
 """What the two Gaussian estimators share: their fitted attributes, and the methods for one column."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,29 +8,27 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from .._core.arrays import Array
-from .._core.borders import occupied
 from .._core.chi_square import chi_square
 from .._core.column import ColumnDensity
 from .._core.column_evolution import Binning
 from .._core.density import Fit
+from .._core.grouped import reduce_histogram
 from .._core.reading import Reading, ReadingOptions
-from .._core.sample import Sample, reduce_column, reduce_histogram
+from .._core.sample import Sample, reduce_column
 from .._parallel import best_fit, restart_tasks, run_restarts
-from .._validation import check_choice, read_table, resolve_seed
+from .._validation import check_choice, resolve_seed
 from . import _storage
-from ._arguments import read_components, read_histogram, read_limits, read_resolution
+from ._arguments import check_limits, read_components, read_histogram, read_limits, read_points, read_resolution
+from ._complaints import EmptyGroupWarning as EmptyGroupWarning
+from ._complaints import not_one_column, warn_of_empty_groups
 from ._message_length import gaussian_message_length
+from ._scipy import to_scipy
 from ._summary import Summary, summarise
 from .base import BaseMixture
 
 STARTS_PER_TASK = 32
-
-
-class EmptyGroupWarning(UserWarning):
-    """A component never outweighs its neighbours, so ordered assignment gives it no rows."""
 
 
 class BaseGaussianMixture(BaseMixture):
@@ -46,7 +43,8 @@ class BaseGaussianMixture(BaseMixture):
     overlap_ : float
         The largest share of any component that lies under a rival.
     resolution_ : float or ndarray of shape (n_features,)
-        The rounding step used, 0 for none. For a partly rounded column, the coarse step.
+        The rounding step used, 0 for none. For a partly rounded column, the coarse step; for a dilution series, the
+        step of the logs.
     boundaries_ : ndarray of shape (n_components - 1,)
         One column only. The ascending cut-offs, in original units. An empty group's two cut-offs coincide, or are
         infinite at an end.
@@ -84,8 +82,7 @@ class BaseGaussianMixture(BaseMixture):
         check_choice("log_scale", self.log_scale, [True, False])
         check_choice("background", self.background, ["auto", True, False])
         check_choice("assignment", self.assignment, ["auto", "ordered", "posterior"])
-        read_limits("censoring", self.censoring, ["auto"])
-        read_limits("truncation", self.truncation)
+        check_limits(self.censoring, self.truncation)
 
     def _one_column_options(self) -> dict[str, bool]:
         """Return, for each option that needs one column, whether it is in use."""
@@ -112,13 +109,16 @@ class BaseGaussianMixture(BaseMixture):
     def _fit(self, X: Array, weights: Array | None, seed: int) -> Fit:
         if X.shape[1] == 1:
             return self._fit_sample(self._reduce(X[:, 0], weights), seed)
+        self._refuse_one_column_options(X.shape[1])
+        return replace(self._fit_table(X, weights, seed), n_rows=_count_rows(X, weights))
+
+    def _refuse_one_column_options(self, n_features: int) -> None:
         for name, in_use in self._one_column_options().items():
-            if in_use:
+            if in_use and n_features > 1:
                 raise ValueError(
-                    f"{name}={getattr(self, name)!r} needs one column, but X has {X.shape[1]}. Pick a column with "
+                    f"{name}={getattr(self, name)!r} needs one column, but X has {n_features}. Pick a column with "
                     f"ColumnTransformer, cut each column with MixtureDiscretizer, or leave {name} at its default."
                 )
-        return replace(self._fit_table(X, weights, seed), n_rows=_count_rows(X, weights))
 
     def _reduce(self, column: Array, weights: Array | None, reading: Reading | None = None) -> Sample:
         """Return the sample that this estimator fits, read afresh or as ``reading`` says."""
@@ -161,7 +161,7 @@ class BaseGaussianMixture(BaseMixture):
         density: Any = fit.density
         self._n_rows = fit.n_rows
         for name in ("boundaries_", "chi_square_", "censoring_", "background_weight_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if not isinstance(density, ColumnDensity):
             self.means_, self.stds_, self.covariances_ = density.means, density.stds, density.covariances
             self.precisions_, self.precisions_cholesky_ = density.precisions, density.precisions_cholesky
@@ -178,7 +178,7 @@ class BaseGaussianMixture(BaseMixture):
 
     def _adopt_column(self, fit: Fit, seed: int) -> Self:
         """Take on a fit of one column that did not come through ``fit``."""
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self.n_features_in_ = 1
         return self._adopt(fit, seed)
 
@@ -191,10 +191,7 @@ class BaseGaussianMixture(BaseMixture):
         """Return the fitted density, which must be of one column for what was ``asked``."""
         density = self._fitted()
         if not isinstance(density, ColumnDensity):
-            raise ValueError(
-                f"{asked} needs a model of one column, but this one has {self.n_features_in_}. Pick a column with "
-                "ColumnTransformer, or cut each column with MixtureDiscretizer."
-            )
+            raise not_one_column(asked, self.n_features_in_)
         return density
 
     @property
@@ -234,6 +231,7 @@ class BaseGaussianMixture(BaseMixture):
         components = read_components(weights, means, stds)
         model = cls(**{**parameters, "n_components": len(components[0])})
         model._check_parameters()
+        model._refuse_one_column_options(components[1].shape[1])
         fit = Fit(_storage.density_of(model, *components))
         model.n_features_in_ = components[1].shape[1]
         model._adopt(fit, 0)._warn_about(fit)
@@ -253,11 +251,11 @@ class BaseGaussianMixture(BaseMixture):
 
     def cdf(self, X: ArrayLike) -> Array:
         """Return the share of the groups at or below each value, for a number, a 1-D array or one column."""
-        return self._column("cdf").cdf(_flat(X)).reshape(np.shape(X)[:1])
+        return self._column("cdf").cdf(read_points("X", X)).reshape(np.shape(X)[:1])
 
     def ppf(self, q: ArrayLike) -> Array:
         """Return the value below which each share ``q`` of the groups lies."""
-        density, levels = self._column("ppf"), _flat(q)
+        density, levels = self._column("ppf"), read_points("q", q)
         if ((levels < 0) | (levels > 1)).any():
             raise ValueError("q must lie between 0 and 1. Divide percentages by 100.")
         return density.ppf(levels).reshape(np.shape(q)[:1])
@@ -274,15 +272,7 @@ class BaseGaussianMixture(BaseMixture):
 
     def to_scipy(self) -> Any:
         """Return the groups of a one-column model as a ``scipy.stats.Mixture``, in original units."""
-        density = self._column("to_scipy")
-        start, end = density.reading.window()
-        parts = [stats.Normal(mu=mean, sigma=std) for mean, std in zip(density.means, density.stds, strict=True)]
-        weights = density.weights * [part.cdf(end) - part.cdf(start) for part in parts]
-        if density.reading.truncation != (None, None):
-            parts = [stats.truncate(part, start, end) for part in parts]
-        if density.reading.log_scale:
-            parts = [stats.exp(part) for part in parts]
-        return stats.Mixture(parts, weights=weights / weights.sum())
+        return to_scipy(self._column("to_scipy"))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fitted model as plain data that ``json`` writes and ``from_dict`` restores exactly."""
@@ -295,17 +285,6 @@ class BaseGaussianMixture(BaseMixture):
         return _storage.from_dict(cls, content)
 
 
-def warn_of_empty_groups(density: ColumnDensity) -> None:
-    """Tell the user of components to which ordered assignment gives no rows."""
-    empty = sorted(set(range(len(density.weights))) - set(occupied(density.working_borders).tolist()))
-    if empty:
-        message = (
-            f"Component(s) {empty} never take over from their neighbours, so their groups are empty and have no "
-            "cut-off of their own. Use fewer components, or EvolutionaryGMM with a tighter overlap_tolerance."
-        )
-        warnings.warn(message, EmptyGroupWarning, stacklevel=4)
-
-
 def _fit_one(fit_starts: Any, sample: Sample, starts: range, rng: np.random.Generator) -> Fit:
     return fit_starts([sample], starts, rng)[0]
 
@@ -314,10 +293,3 @@ def _count_rows(X: Array, weights: Array | None) -> float:
     partial_rows = np.flatnonzero(np.isnan(X[:, 0]))
     missing = partial_rows[np.isnan(X[partial_rows]).all(axis=1)]
     return float(len(X) - len(missing) if weights is None else weights.sum() - weights[missing].sum())
-
-
-def _flat(values: ArrayLike) -> Array:
-    table = np.asarray(values, dtype=float) if np.ndim(values) < 2 else read_table(values)
-    if table.ndim == 2 and table.shape[1] != 1:
-        raise ValueError(f"Expected a number, a 1-D array or one column; got shape {table.shape}.")
-    return table.reshape(-1)

@@ -1,11 +1,9 @@
 """Find the mixture inside a pipeline, search or wrapper, and carry values between its units and the user's."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.pipeline import Pipeline
@@ -15,8 +13,9 @@ from .._core.arrays import Array
 from .._core.column import ColumnDensity
 from .._core.table.density import TableDensity
 from .._validation import as_table, read_table
+from ._complaints import not_one_column, warn_of_empty_groups
+from ._undo import active_steps, undo
 from .base import BaseMixture
-from .gaussian import warn_of_empty_groups
 
 _MIXTURES = (BaseMixture, GaussianMixture, BayesianGaussianMixture)
 
@@ -66,10 +65,7 @@ class Wrapped:
         """Return the density of a Gaussian mixture of one column."""
         density = self.gaussian(asked)
         if not isinstance(density, ColumnDensity):
-            raise ValueError(
-                f"{asked} needs a model of one column, but this one has {density.means.shape[1]}. Pick a column with "
-                "ColumnTransformer, or cut each column with MixtureDiscretizer."
-            )
+            raise not_one_column(asked, density.means.shape[1])
         return density
 
     def to_original(self, values: Array) -> Array:
@@ -78,7 +74,7 @@ class Wrapped:
         if not self.steps or not finite.any():
             return values.copy()
         result = np.array(values * self.direction())
-        result[finite] = _undo(self.steps, values[finite][:, None])[:, 0]
+        result[finite] = undo(self.steps, values[finite])
         return result
 
     def direction(self) -> float:
@@ -86,7 +82,7 @@ class Wrapped:
         if not self.steps:
             return 1.0
         density = self.column("Undoing a pipeline")
-        low, high = _undo(self.steps, density.ppf(np.array([0.25, 0.75]))[:, None])[:, 0]
+        low, high = undo(self.steps, density.ppf(np.array([0.25, 0.75])))
         return -1.0 if high < low else 1.0
 
 
@@ -104,7 +100,7 @@ def _find(model: Any) -> Wrapped | None:
     if isinstance(model, FrozenEstimator):
         return _find(model.estimator)
     if isinstance(model, Pipeline):
-        steps = [step for _, step in model.steps if step not in (None, "passthrough")]
+        steps = active_steps(model)
         for position in reversed(range(len(steps))):
             if found := _find(steps[position]):
                 return Wrapped(found.mixture, (*steps[:position], *found.steps))
@@ -118,37 +114,6 @@ def _find(model: Any) -> Wrapped | None:
     if hasattr(model, "fit") and not isinstance(model, type):
         check_is_fitted(model)
     return None
-
-
-def _undo(steps: tuple[Any, ...], values: Array) -> Array:
-    for step in reversed(steps):
-        if isinstance(step, Pipeline):
-            values = _undo(tuple(inner for _, inner in step.steps if inner not in (None, "passthrough")), values)
-        elif isinstance(step, ColumnTransformer):
-            name = next(name for name, span in step.output_indices_.items() if span.stop > span.start)
-            values = _undo((step.named_transformers_[name],), values)
-        elif not hasattr(step, "get_support"):  # a selector only picks the column
-            values = _undo_step(step, values)
-    return values
-
-
-def _undo_step(step: Any, values: Array) -> Array:
-    """Return what a step maps to ``values``, checked by mapping it forward again."""
-    # A step such as an imputer has no usable inverse, but leaves observed values as they are.
-    for inverse in (getattr(step, "inverse_transform", None), np.copy):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                original = np.asarray(inverse(values.copy()), dtype=float)  # type: ignore[misc]
-                again = np.asarray(step.transform(original.copy()), dtype=float)
-        except (ValueError, TypeError, AttributeError, IndexError):
-            continue
-        slack = 1e-5 * (np.ptp(values) or np.abs(values).max()) + 1e-12 * np.abs(values).max()
-        if original.shape == again.shape == values.shape and np.allclose(again, values, rtol=1e-6, atol=slack + 1e-300):
-            return original
-    raise ValueError(
-        f"Cannot invert the pipeline step {step!r}, so there is no answer in the original units. Give it an inverse "
-        "(inverse_func for a FunctionTransformer), use log_scale=True, or ask the mixture alone."
-    )
 
 
 def cutoffs(model: Any) -> Array:
@@ -172,5 +137,5 @@ def cutoffs(model: Any) -> Array:
     """
     wrapped = unwrap(model)
     density = wrapped.column("cutoffs")
-    warn_of_empty_groups(density)
+    warn_of_empty_groups(density, stacklevel=3)
     return np.sort(wrapped.to_original(density.borders))

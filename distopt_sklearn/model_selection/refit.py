@@ -25,7 +25,9 @@ def tightest_within_one_se(cv_results: Mapping[str, Any], *, scorer: str = "scor
     splits = [key for key in cv_results if re.fullmatch(rf"split\d+_test_{re.escape(scorer)}", key)]
     if not splits:
         names = sorted(key.removeprefix("mean_test_") for key in cv_results if key.startswith("mean_test_"))
-        raise ValueError(f"The search has no scorer {scorer!r}. Use partial(tightest_within_one_se, scorer=) with {names}.")
+        raise ValueError(
+            f"The search has no scorer {scorer!r}. Use partial(tightest_within_one_se, scorer=) with {names}."
+        )
     scores = np.column_stack([cv_results[key] for key in splits])
 
     def simplicity(index: int) -> tuple[float, ...]:

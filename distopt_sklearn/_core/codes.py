@@ -1,0 +1,52 @@
+"""Find repeated values, such as -999, that stand for something other than a measurement."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from .arrays import Array
+
+LEAST_LEVELS = 6
+_EXAMINED = 8  # values at each end
+_CUSTOMARY = re.compile(r"-9|-?(9+[789]|77+|88+)(\.9+)?")
+
+
+def bulk_span(values: Array) -> float:
+    """Return the range of ascending distinct values, less a few at each end."""
+    trim = max(min(_EXAMINED, len(values) // 5), len(values) // 50)
+    return float(values[-trim - 1] - values[trim])
+
+
+def is_customary(value: float) -> bool:
+    """Whether a value is one that surveys and instruments write for "no result"."""
+    return bool(_CUSTOMARY.fullmatch(f"{value:.7g}"))
+
+
+def find_codes(values: Array, counts: Array, step: float, recorded: Callable[[float], float]) -> Array:
+    """Return the ascending positions of the codes; ``recorded`` turns a value into the number that was written."""
+    size = len(values)
+    reach = min(_EXAMINED, (size - 3) // 2)
+    if size < LEAST_LEVELS or max(counts[:reach].max(), counts[-reach:].max()) <= 1:
+        return np.empty(0, dtype=np.intp)
+    span, codes = bulk_span(values), []
+    for places in (np.arange(reach + 1), size - 1 - np.arange(reach + 1)):
+        gaps = np.abs(np.diff(values[places])) / span
+        for rank in np.flatnonzero(np.maximum.accumulate(gaps[::-1])[::-1] > 0.3):
+            rows, apart, room = counts[places[rank]], gaps[rank:].max(), gaps[max(rank - 1, 0) : rank + 1].min()
+            if rows <= 1:
+                continue
+            # Codes may be neighbours, as -999 and -998 are; the values of a distant group are not so heavily tied.
+            heavy = rows >= 3 * np.median(counts[:: 1 + size // 512]) and room * span > 2.5 * step
+            if is_customary(recorded(values[places[rank]])):
+                is_code = heavy or room > 0.3
+            elif room > 1 or heavy:
+                # On a coarse grid, a whole group can round to one value.
+                share, coarse = rows / counts.sum(), 30 * step > span
+                is_code = apart > 50 or (apart > 15 and (share <= 0.25 or not coarse))
+                is_code |= apart > 1 and share <= 0.1 and not coarse
+            else:
+                is_code = False
+            if is_code:
+                codes.append(places[rank])
+    return np.sort(np.array(codes, dtype=np.intp))
