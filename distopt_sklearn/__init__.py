@@ -1,6 +1,6 @@
 """Find the subgroups in a measurement and say where to cut between them."""
 
-from . import datasets, families, inference, metrics, model_selection
+from . import datasets, families, inference, metrics, model_selection, plotting
 from .classifier import BayesBorderClassifier
 from .columns import MixtureDiscretizer, SubgroupScreen
 from .mixture.base import BaseMixture
@@ -27,4 +27,5 @@ __all__ = [
     "inference",
     "metrics",
     "model_selection",
+    "plotting",
 ]

@@ -8,6 +8,7 @@ from .sample import Sample
 MAX_BINS = 10_000
 
 _MAX_KNOTS = 1024
+_NUDGE = 1e-9
 _TAIL_SHARE = 0.4
 _ROBUST_LEVELS = np.array([0.025, 0.975])
 
@@ -20,7 +21,8 @@ def adaptive_edges(sample: Sample, n_bins: int, *, extra_edges: bool = True) -> 
     """Return the inner edges of about ``n_bins`` bins, at equal steps of the mean of rank and position."""
     values = sample.values
     if len(sample.wide) == len(values) <= (n_bins * 1.25 if extra_edges else n_bins - 2):
-        return tidy_edges(sample, np.concatenate([sample.lower, sample.upper]))
+        ends = np.concatenate([sample.lower, sample.upper])
+        return tidy_edges(sample, ends[np.isfinite(ends)])
     knots = _knots(sample)
     positions = values[knots]
     gaps = positions[1:] - positions[:-1]
@@ -47,7 +49,7 @@ def uniform_edges(sample: Sample, n_bins: int | None) -> Array:
     if n_bins is None:
         std = np.sqrt(np.cov(values, aweights=sample.counts, ddof=0))
         n_bins = int(np.clip(np.ceil(np.ptp(values) * sample.n ** (1 / 3) / (3.49 * std)), 10, 200))
-    return tidy_edges(sample, np.linspace(values[0], values[-1], n_bins + 1)[1:-1] + 1e-9)
+    return tidy_edges(sample, np.linspace(values[0], values[-1], n_bins + 1)[1:-1] + _NUDGE)
 
 
 def snap(sample: Sample, edges: Array) -> Array:
@@ -55,14 +57,15 @@ def snap(sample: Sample, edges: Array) -> Array:
     if not len(sample.wide):
         return edges
     cell = np.maximum(sample.lower.searchsorted(edges) - 1, 0)
-    lower, upper = sample.lower[cell], sample.upper[cell]
+    # A pile at a lower limit lies on its interval's upper end, and must stay below the edge.
+    lower, upper = sample.lower[cell], sample.upper[cell] + _NUDGE
     return np.where((edges > lower) & (edges < upper), np.where(edges - lower < upper - edges, lower, upper), edges)
 
 
 def tidy_edges(sample: Sample, edges: Array) -> Array:
     """Return ascending distinct edges that respect the rounding, the limits and the truncation."""
     if len(sample.wide):
-        limits = [sample.upper[:1][np.isinf(sample.lower[:1])], sample.lower[-1:][np.isinf(sample.upper[-1:])]]
+        limits = [sample.upper[:1][np.isinf(sample.lower[:1])] + _NUDGE, sample.lower[-1:][np.isinf(sample.upper[-1:])]]
         edges = np.concatenate([snap(sample, edges), *limits])
     edges = np.sort(edges[(edges > sample.window[0]) & (edges < sample.window[1])])
     distinct = np.ones(len(edges), dtype=bool)

@@ -105,7 +105,7 @@ def _explore(
     cuts = rng.random((len(starts), k - 1))
     cuts[::2] = (np.arange(k - 1) + 0.5 + cuts[::2]) / k  # every other start is spread over the whole column
     if starts.start == 0:
-        cuts[0] = np.arange(1, k) / k
+        cuts[:2] = np.arange(1, k) / k
     brief = replace(options, tol=max(options.tol, T["tol1"]), max_iter=min(options.max_iter, T["it1"]))
     found = _run(step, _unrun(operators.partition_starts(histograms, cuts)), samples, brief).ranked()
     columns, improving = np.arange(len(samples)), np.full(len(samples), k > 1 and len(starts) > 1)

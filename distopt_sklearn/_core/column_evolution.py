@@ -11,12 +11,13 @@ from .binning import adaptive_edges, default_bin_count, tidy_edges, uniform_edge
 from .column import ColumnDensity
 from .density import Fit
 from .discrepancy import Deviance, Discrepancy, Pearson, WindowDistance
+from .evolution import Strategy
 from .genes import background_share, decode
 from .histograms import Histograms
 from .objective import Objective
 from .pareto import pareto_windows
 from .sample import Sample
-from .search import Solutions, Strategy, search
+from .search import Solutions, search
 
 _LIKELIHOOD_REFINEMENT = 8
 _MAX_WINDOWS = 200

@@ -15,8 +15,10 @@ from .histograms import Histograms, take
 from .overlap import overlaps, overlaps_with_gradient
 from .polish import LocalModel
 
-T = dict(ws=3.0, wc=4.0, ww=2.0, bp=0.25, bc=0.03, sp=8.0, tp=4.0, op=0.0)
-_CAP_MARGIN = 1 - 1e-5  # the polish aims just inside the cap
+_WIDTH_PULL, _WIDTH_SHARPNESS, _WEIGHT_PULL = 3.0, 4.0, 2.0
+_SHAPE_PULL = np.array([8.0, 4.0])  # on the skew and on the tail weight
+_NEAR_CAP = 0.12
+CAP_SLACK = 2e-4  # the polish aims this far inside the cap, in probits, so that a near miss still meets it
 
 
 @dataclass(frozen=True)
@@ -61,36 +63,35 @@ class Objective:
         if strength and k > 1:
             log_stds = genes[:, 2 * k : 3 * k]
             unlike = log_stds - log_stds.sum(axis=1, keepdims=True) / k
-            spread = 1 + T["wc"] * unlike * unlike
-            total += strength * (T["ws"] * np.log(spread) - T["ww"] * np.log(k * weights)).sum(axis=1)
+            spread = 1 + _WIDTH_SHARPNESS * unlike * unlike
+            total += strength * (_WIDTH_PULL * np.log(spread) - _WEIGHT_PULL * np.log(k * weights)).sum(axis=1)
             if gradient is not None and diagonal is not None:
-                stiffness = (2 * strength * T["ws"] * T["wc"]) / spread
+                stiffness = (2 * strength * _WIDTH_PULL * _WIDTH_SHARPNESS) / spread
                 pull = stiffness * unlike
                 gradient[:, 2 * k : 3 * k] += pull - pull.sum(axis=1, keepdims=True) / k
                 diagonal[:, 2 * k : 3 * k] += stiffness * (1 - 1 / k)
-                shares = (strength * T["ww"] * k) * weights
-                gradient[:, :k] += shares - strength * T["ww"]
+                shares = (strength * _WEIGHT_PULL * k) * weights
+                gradient[:, :k] += shares - strength * _WEIGHT_PULL
                 diagonal[:, :k] += shares
         if self.background:
-            # A gamma prior on the expected number of strays keeps the background thin, but never absent.
+            # This prior on the number of strays favours half a row, so the background is thin but never absent.
             strays = n * np.exp(genes[:, BACKGROUND])
-            total += 2 * (T["bc"] * strays - T["bp"] * np.log(strays))
+            total += 1.5 * np.log1p(strays) - 0.5 * np.log(strays)
             if gradient is not None and diagonal is not None:
-                gradient[:, BACKGROUND] += 2 * (T["bc"] * strays - T["bp"])
-                diagonal[:, BACKGROUND] += 2 * (T["bc"] * strays + T["bp"] / 2)
+                gradient[:, BACKGROUND] += 1.5 * strays / (1 + strays) - 0.5
+                diagonal[:, BACKGROUND] += 0.375
         if self.shaped:
-            prior = np.array([T["sp"], T["tp"]])
-            total += genes[:, SKEW:] ** 2 @ prior
+            total += genes[:, SKEW:] ** 2 @ _SHAPE_PULL
             if gradient is not None and diagonal is not None:
-                gradient[:, SKEW:] += 2 * prior * genes[:, SKEW:]
-                diagonal[:, SKEW:] += 2 * prior
+                gradient[:, SKEW:] += 2 * _SHAPE_PULL * genes[:, SKEW:]
+                diagonal[:, SKEW:] += 2 * _SHAPE_PULL
         return total
 
     def local_model(self, genes: Array, columns: Array) -> LocalModel:
         """Return the error, the constraints and their derivatives, for the polish."""
         k, n = self.k, take(self.histograms.n, columns)
         expectation = self.expect(genes, columns)
-        weights, means, stds = expectation.weights, expectation.means, expectation.stds
+        weights, stds = expectation.weights, expectation.stds
         misfit, gradient, factors = self.discrepancy.derivatives(
             take(self.histograms.counts, columns), expectation.counts, expectation.jacobian(), columns
         )
@@ -104,32 +105,32 @@ class Objective:
         # Damping by the information that known memberships would give makes a cautious step an EM step.
         metric[:, : 3 * k].reshape(-1, 3, k)[:] += (weights * n[:, None])[:, None]
         metric /= units * units
-        if not self.capped:
-            return LocalModel(
-                value,
-                gradient,
-                hessian,
-                metric,
-                units,
-                np.zeros((len(genes), 0)),
-                gradient[:, :0, None] * gradient[:, None],
-            )
-        shares, slopes = overlaps_with_gradient(weights, means, stds)
-        # Overlap is about 2 Phi(-distance / 2), so its probit is nearly linear in the genes.
-        probit = ndtri(np.maximum(shares, 1e-12) / 2)
-        normals = np.zeros((len(genes), k, 3 * k + N_EXTRAS))
-        np.multiply(slopes, (0.5 / standard_density(probit))[..., None], out=normals[..., : 3 * k])
-        normals[..., :k] -= normals[..., :k].sum(axis=2, keepdims=True) * weights[:, None]
-        return LocalModel(value, gradient, hessian, metric, units, probit - self._cap_probit, normals)
+        return LocalModel(value, gradient, hessian, metric, units, *self._constraints(expectation))
+
+    def _constraints(self, expectation: Expectation) -> tuple[Array, Array]:
+        """Return how far each component is past the cap, and the gradients of that."""
+        b, k = expectation.weights.shape
+        shape = b, k * self.capped
+        past, normals = np.full(shape, -1.0), np.zeros((*shape, 3 * k + N_EXTRAS))
+        # The exact overlap is dear, and matters only near the cap.
+        near = np.flatnonzero(expectation.binned_overlap() > self.tolerance - _NEAR_CAP) if self.capped else []
+        if len(near):
+            weights = expectation.weights[near]
+            shares, slopes = overlaps_with_gradient(weights, expectation.means[near], expectation.stds[near])
+            # Overlap is about 2 Phi(-distance / 2), so its probit is nearly linear in the genes.
+            probit = ndtri(np.maximum(shares, 1e-13) / 2)
+            slopes *= (0.5 / standard_density(probit))[..., None]
+            past[near], normals[near, :, : 3 * k] = probit - self._cap_probit, slopes
+        return past, normals
 
     @cached_property
     def _cap_probit(self) -> float:
-        return float(ndtri(self.tolerance * _CAP_MARGIN / 2))
+        return float(ndtri(self.tolerance / 2)) - 1.01 * CAP_SLACK
 
     def overlap(self, genes: Array) -> Array:
         return overlaps(*decode(genes)).max(axis=1)
 
-    def meet_cap(self, genes: Array, *, rounds: int = 24) -> Array:
+    def meet_cap(self, genes: Array) -> Array:
         """Return the genes with the components of any candidate past the cap narrowed just enough to meet it."""
         over = np.flatnonzero(self.overlap(genes) > self.tolerance) if self.capped else np.empty(0, np.intp)
         if not len(over):
@@ -140,7 +141,7 @@ class Objective:
         narrowing = np.zeros(3 * k + N_EXTRAS)
         narrowing[2 * k : 3 * k] = -1.0
         failing, meeting = np.full(len(over), 1e-5), np.full(len(over), 24.0)
-        for _ in range(rounds):
+        for _ in range(12):
             trial = np.sqrt(failing * meeting)
             meets = self.overlap(genes[over] + trial[:, None] * narrowing) <= self.tolerance
             failing, meeting = np.where(meets, failing, trial), np.where(meets, trial, meeting)

@@ -10,11 +10,15 @@ _ONE_STD = np.array([0.16, 0.5, 0.84])[:, None, None, None]
 
 
 def partition_starts(histograms: Histograms, cuts: Array) -> Array:
-    """Return the mixtures that describe the rows between cuts, given as (candidates, k - 1) shares of the bins."""
+    """Return the mixtures that describe the rows between (candidates, k - 1) cuts.
+
+    Cuts are shares of the bins or, for every fourth candidate from the first, of the rows.
+    """
     columns = np.arange(len(histograms.n))[:, None, None]
     last_bins = (np.sort(cuts, axis=1) * (histograms.n_bins[:, None, None] - 1)).astype(np.intp)
     levels = np.zeros((len(columns), len(cuts), cuts.shape[1] + 2))
     levels[..., 1:-1] = (histograms.counts.cumsum(axis=1) / histograms.n[:, None])[columns, last_bins]
+    levels[:, ::4, 1:-1] = np.sort(cuts[::4], axis=1)
     levels[..., -1] = 1.0
     shares = levels[..., 1:] - levels[..., :-1]
     ranks = ((levels[..., :-1] + _ONE_STD * shares) * (N_QUANTILES - 1e-6)).astype(np.intp)

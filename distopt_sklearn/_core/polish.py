@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Array
 
 _LONGEST_STEP = 1.5
-_STATS = dict(it=0, ev=0)
+_PATIENCE = 12  # a start stays in the race while this many steps at its pace would catch the leader
 
 
 class LocalModel(NamedTuple):
@@ -26,6 +26,7 @@ class LocalModel(NamedTuple):
 class Polished(NamedTuple):
     points: Array  # (b, p)
     merit: Array  # (b,), the value plus the price of any violated constraint
+    violation: Array  # (b,), the largest constraint
     converged: Array  # (b,)
 
 
@@ -37,7 +38,7 @@ def polish(
     stiffness: Array,
     *,
     to_beat: Array | None = None,
-    tol: float = 1e-5,
+    tol: float = 2e-5,
     max_iter: int = 200,
 ) -> Polished:
     """Descend from (b, p) starts, each on the problem that ``problems`` names.
@@ -45,7 +46,7 @@ def polish(
     ``bounds`` and ``stiffness`` (the price of a violated constraint) are per problem. With ``to_beat``, the starts of a
     problem race: one that can no longer overtake the best, or that merit, is given up.
     """
-    result = Polished(starts.copy(), np.empty(len(starts)), np.zeros(len(starts), dtype=bool))
+    result = Polished(starts.copy(), np.empty(len(starts)), np.empty(len(starts)), np.zeros(len(starts), dtype=bool))
     runs, points, here = np.arange(len(starts)), starts, model_at(starts, problems)
     low, high, stiffness = bounds[0][problems], bounds[1][problems], stiffness[problems, None]
     multipliers, curvature = np.zeros(here.constraints.shape), here.hessian
@@ -63,14 +64,15 @@ def polish(
         merit = here.value + price_here
         unsettled = np.abs(np.maximum(here.constraints, -multipliers / stiffness)).max(axis=1, initial=0.0)
         hope = np.abs(foreseen) * (1 + 100 * np.minimum(damping, 1.0))
-        settled = (hope < tol * (1 + 0.01 * np.abs(merit))) & (unsettled < 3e-6)
+        settled = (hope < tol * (1 + 0.01 * np.abs(merit))) & (unsettled < 1e-4)
         going = ~settled & (damping < 1e7) & (iteration < max_iter)
         if leading is not None and iteration >= 2:
             np.minimum.at(leading, problems, np.where(unsettled < 1e-2, merit, np.inf))
-            going &= merit - 30 * np.maximum(hope, pace) < leading[problems] + 1e-3
+            going &= merit - _PATIENCE * np.maximum(hope, pace) < leading[problems] + 1e-3
         if not going.all():
             ended = runs[~going]
             result.points[ended], result.merit[ended] = points[~going], merit[~going]
+            result.violation[ended] = here.constraints[~going].max(axis=1, initial=0.0)
             result.converged[ended] = (settled | (damping >= 1e7))[~going]
             if not going.any():
                 break
@@ -82,8 +84,6 @@ def polish(
             )
             low, high, stiffness, damping, pace = (part[kept] for part in (low, high, stiffness, damping, pace))
         there = model_at(trial, problems)
-        _STATS["it"] += 1
-        _STATS["ev"] += len(trial)
         gain = merit - there.value - _price(there.constraints, multipliers, stiffness)
         better = gain > -1e-10 * (1 + np.abs(merit))
         quality = gain / np.maximum(foreseen, 1e-300)
@@ -92,7 +92,7 @@ def polish(
         pace = np.where(better, gain, pace)
         # Gauss-Newton is quick far out, but misses the curvature of a poor fit and of the constraints (Fletcher & Xu).
         turn = there.gradient - here.gradient + (prices[:, None] @ (there.normals - here.normals))[:, 0]
-        fresh = better & (gain > T["fresh"] + T["rel"] * np.abs(merit))
+        fresh = better & (gain > 0.1 + 0.01 * np.abs(merit))
         curvature = np.where(fresh[:, None, None], there.hessian, _secant_update(curvature, step, bent, turn, better))
         multipliers = np.where(better[:, None], prices, multipliers)
         worse = np.flatnonzero(~better)
@@ -101,9 +101,6 @@ def polish(
                 new[worse] = old[worse]
         points, here = trial, there
     return result
-
-
-T = dict(fresh=0.3, rel=0.01)
 
 
 def _price(constraints: Array, multipliers: Array, stiffness: Array) -> Array:
@@ -120,7 +117,9 @@ def _step(
     slope = here.gradient + (multipliers[:, None] @ here.normals)[:, 0]
     pinned = (low & (slope > 0)) | (high & (slope < 0))
     system = curvature.copy()
-    system.reshape(b, -1)[:, :: p + 1] += here.metric * (damping[:, None] + 1e12 * pinned)
+    diagonal = system.reshape(b, -1)[:, :: p + 1]
+    # The relative part keeps the system regular where the curvature dwarfs the damping.
+    diagonal += here.metric * (damping[:, None] + 1e12 * pinned) + 1e-11 * diagonal
     sides = np.concatenate([here.gradient[:, None], here.normals], axis=1)
     solved = np.linalg.solve(system, sides.mT)
     coupling = here.normals @ solved
@@ -130,7 +129,7 @@ def _step(
         return -solved[..., 0], np.zeros(multipliers.shape)
     c = wanted.shape[1]
     identity = np.eye(c)
-    coupling = coupling[..., 1:] + identity / stiffness[..., None]
+    coupling = coupling[..., 1:] * (1 + 1e-11 * identity) + identity / stiffness[..., None]
     for _ in range(c + 1):
         restricted = np.where(active[:, None] & active[..., None], coupling, identity)
         prices = np.linalg.solve(restricted, (wanted * active)[..., None])[..., 0]

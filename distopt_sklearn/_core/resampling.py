@@ -8,10 +8,11 @@ from .arrays import Array
 from .column_em import rival_maxima
 from .column_step import ColumnStep, EMOptions, Evidence, is_collapsed
 from .em import run_em
+from .evolution import Strategy
 from .histograms import Histograms
 from .objective import Objective
 from .sample import Sample
-from .search import Strategy, allow_for_shape, descend, rival_optima
+from .search import descend, rival_optima
 
 
 def redraw_counts(counts: Array, size: int, rng: np.random.Generator) -> Array:
@@ -32,15 +33,14 @@ class EvolutionRefits:
     def of(
         cls, objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator
     ) -> "EvolutionRefits":
-        return cls(objective, rival_optima(objective, strategy, n_islands, rng))
+        return cls(*rival_optima(objective, strategy, n_islands, rng))
 
     def __call__(self, size: int, rng: np.random.Generator) -> Array:
         """Return the (size, p) genes of resamples."""
         one = self.objective.histograms
         many = Histograms(*(getattr(one, field.name).repeat(size, axis=0) for field in fields(one)))
         objective = replace(self.objective, histograms=replace(many, counts=redraw_counts(one.counts[0], size, rng)))
-        best = descend(objective, np.tile(self.starts, (size, 1, 1)), np.arange(size))
-        return allow_for_shape(objective, best, relocate=False).genes
+        return descend(objective, np.tile(self.starts, (size, 1, 1)), np.arange(size)).genes
 
 
 @dataclass(frozen=True)

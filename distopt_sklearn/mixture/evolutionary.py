@@ -8,15 +8,16 @@ import numpy as np
 from .._core.arrays import Array
 from .._core.column_evolution import Binning, Plan
 from .._core.density import Fit
+from .._core.evolution import Strategy
 from .._core.genetic import Breeding
 from .._core.resampling import EvolutionRefits
 from .._core.sample import Sample
-from .._core.search import Strategy
 from .._validation import check_choice, check_number
 from ._arguments import read_bins, read_resolution
 from ._table import fit_evolution_table
 from .gaussian import BaseGaussianMixture
 
+MIN_TOLERANCE = 1e-9
 MAX_POPULATION = 10_000
 MAX_GENERATIONS = 1_000_000
 
@@ -31,7 +32,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
     ----------
     n_components : int, default=2
         The number of groups; at most 50 on one column.
-    overlap_tolerance : float in (0, 1], default=0.5
+    overlap_tolerance : float in [1e-9, 1], default=0.5
         The largest share of any component that may lie under a rival. It is always met; 1 lifts the cap.
     objective : {"auto", "chi2", "pde", "likelihood"}, default="auto"
         Pearson's chi-square, the distance to the Pareto density estimate, or the likelihood (on one column, of bins
@@ -181,7 +182,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_number("overlap_tolerance", self.overlap_tolerance, 0, 1, above=True)
+        check_number("overlap_tolerance", self.overlap_tolerance, MIN_TOLERANCE, 1)
         check_number("shrinkage", self.shrinkage, 0)
         check_number("population_size", self.population_size, 2, MAX_POPULATION, integer=True, also=["auto"])
         check_number("n_generations", self.n_generations, 1, MAX_GENERATIONS, integer=True, also=["auto"])
