@@ -16,11 +16,12 @@ from .density import Fit
 from .em import run_em
 from .expectation import Expectation
 from .genes import background_share, decode, in_order
-from .histograms import Histograms
+from .histograms import N_QUANTILES, Histograms
 from .sample import Sample
 
 _FINE_CELLS = 4096
-T = dict(it1=6, it2=8, tol1=1e-5, fin=3, margin=4.0)
+_FIRST_ITERATIONS, _RELOCATION_ITERATIONS, _ROUGH_TOL = 5, 8, 1e-5
+_FINALISTS, _FINALIST_MARGIN = 3, 4.0  # the margin is in log-likelihood
 _MAX_RELOCATIONS = 32
 
 
@@ -90,9 +91,9 @@ def _least_width(sample: Sample) -> float:
 
 
 def _fine_summary(sample: Sample, evidence: Evidence) -> Evidence:
-    if len(evidence.points) <= 2 * _FINE_CELLS:
-        return evidence
-    return summarise(evidence, adaptive_edges(sample, _FINE_CELLS))
+    # The more rows, the dearer each exact pass, and so the nearer the summary must bring the fit.
+    n_cells = int(np.clip(8 * np.sqrt(len(evidence.points)), 600, _FINE_CELLS))
+    return evidence if len(evidence.points) <= 2 * n_cells else summarise(evidence, adaptive_edges(sample, n_cells))
 
 
 def _explore(
@@ -106,16 +107,20 @@ def _explore(
     cuts[::2] = (np.arange(k - 1) + 0.5 + cuts[::2]) / k  # every other start is spread over the whole column
     if starts.start == 0:
         cuts[:2] = np.arange(1, k) / k
-    brief = replace(options, tol=max(options.tol, T["tol1"]), max_iter=min(options.max_iter, T["it1"]))
+    brief = replace(options, tol=max(options.tol, _ROUGH_TOL), max_iter=min(options.max_iter, _FIRST_ITERATIONS))
     found = _run(step, _unrun(operators.partition_starts(histograms, cuts)), samples, brief).ranked()
     columns, improving = np.arange(len(samples)), np.full(len(samples), k > 1 and len(starts) > 1)
-    brief = replace(brief, max_iter=min(options.max_iter, T["it2"]))
+    brief = replace(brief, max_iter=min(options.max_iter, _RELOCATION_ITERATIONS))
+    # Likelihood often rewards a slight, wide component under all the others, which no partition suggests.
+    low, middle, high = histograms.quantiles[:, [4, N_QUANTILES // 2, -5]].T
+    broad = np.column_stack([np.full(len(samples), 0.05), middle, high - low + 1])
     for _ in range(2 * k):
         if not improving.any():
             break
         leader = found.genes[:, 0]
         expected = Expectation(histograms, leader, columns, background=options.background).counts
         moves = operators.all_relocations(leader, operators.largest_excess(histograms, expected, columns))
+        moves = np.concatenate([moves, operators.all_relocations(leader, broad, splits=False)], axis=1)
         if moves.shape[1] > _MAX_RELOCATIONS:
             promise = _run(step, _unrun(moves), samples, replace(brief, max_iter=min(brief.max_iter, 1)), False)
             moves = promise.ranked().genes[:, :_MAX_RELOCATIONS]
@@ -133,9 +138,9 @@ def _distinct_leaders(found: _Candidates, n: Array) -> _Candidates:
     apart = np.abs(means[:, :, None] - means[:, None]) / np.minimum(stds[:, :, None], stds[:, None])
     apart = (apart + np.abs(np.log(stds[:, :, None] / stds[:, None]))).max(axis=-1)
     passed_over = np.tril(apart < 0.5, -1).any(axis=2)
-    passed_over |= (found.value[:, :1] - found.value) > T["margin"] / n[:, None] + 1e-3
+    passed_over |= (found.value[:, :1] - found.value) > _FINALIST_MARGIN / n[:, None] + 1e-3
     found.value[passed_over] = -np.inf
-    return found.pick(passed_over.argsort(axis=1, kind="stable")[:, : T["fin"]])
+    return found.pick(passed_over.argsort(axis=1, kind="stable")[:, :_FINALISTS])
 
 
 def _unrun(genes: Array) -> _Candidates:

@@ -17,7 +17,7 @@ def normalise(log_joint: Array, counts: Array | None = None) -> Array:
     peak = log_joint.max(axis=-2, keepdims=True)
     log_joint -= peak
     # exp is many times slower where it underflows.
-    np.maximum(log_joint, -700.0, out=log_joint)
+    log_joint.clip(-700.0, 0.0, out=log_joint)
     np.exp(log_joint, out=log_joint)
     total = log_joint.sum(axis=-2, keepdims=True)
     log_joint *= (1.0 if counts is None else counts[..., None, :]) / total

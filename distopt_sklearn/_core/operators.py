@@ -94,9 +94,10 @@ def relocate(genes: Array, merged: Array, target: Array, excess: Array) -> Array
     return encode(parts[0], parts[1], parts[2], genes[:, -N_EXTRAS:])
 
 
-def all_relocations(genes: Array, excess: Array) -> Array:
-    """Return the (b, k (k - 1), p) ways to relocate one component of each of (b, p) genes."""
+def all_relocations(genes: Array, excess: Array, *, splits: bool = True) -> Array:
+    """Return the (b, k (k - 1), p) ways to relocate one component of each of (b, p) genes, or the k - 1 to ``excess``."""
     k = n_components(genes)
-    merged, target = np.divmod(np.tile(np.arange(k * (k - 1)), len(genes)), k)
-    repeated = (part.repeat(k * (k - 1), axis=0) for part in (in_order(genes), excess))
-    return relocate(next(repeated), merged, target, next(repeated)).reshape(len(genes), k * (k - 1), genes.shape[1])
+    merged, target = np.divmod(np.arange(k * (k - 1)), k) if splits else (np.arange(k - 1), np.arange(1, k))
+    parents, places = (part.repeat(len(merged), axis=0) for part in (in_order(genes), excess))
+    moves = relocate(parents, np.tile(merged, len(genes)), np.tile(target, len(genes)), places)
+    return moves.reshape(len(genes), len(merged), genes.shape[1])

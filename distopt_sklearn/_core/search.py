@@ -8,12 +8,13 @@ import numpy as np
 from . import operators
 from .arrays import Array
 from .evolution import Strategy, evolve_mixtures
-from .genes import SKEW
+from .genes import BACKGROUND, SKEW
 from .objective import CAP_SLACK, Objective
 from .polish import Polished, polish
 
-_WELL_APART, _SHAPE_OVERLAP = 0.33, 0.46
+_WELL_APART, _SHAPE_OVERLAP = 0.33, 0.44
 _MAX_RELOCATIONS = 24
+_THICK_BACKGROUND = 0.04
 _RIVAL_MARGIN, _MAX_RIVALS = 12.0, 3
 
 
@@ -39,6 +40,8 @@ def search(
         errors = objective.error(genes, columns.repeat(n_islands))
         chosen = _best_of(errors, n_islands)
         return Solutions(genes[chosen], errors[chosen], np.ones(len(chosen), dtype=bool)), history
+    # A thick and a thin background are often separate optima, so each gets its share of the starts.
+    champions[:, 1::3, BACKGROUND] = np.log(_THICK_BACKGROUND)
     best, agreeing = _race(objective, champions, columns, None)
     # Where most islands reach one close fit, whose components stand well apart, no other arrangement will gain.
     settled = (agreeing > 0.5) & (n_islands > 2) & (best.errors < 1.2 * objective.histograms.n_bins)
@@ -130,6 +133,10 @@ def _relocations(objective: Objective, genes: Array, columns: Array) -> Array:
     """Return the most promising ways to relocate a component of each column's mixture."""
     excess = operators.largest_excess(objective.histograms, objective.expect(genes, columns).counts, columns)
     moves = operators.all_relocations(genes, excess)
+    if objective.background:
+        other = genes.copy()
+        other[:, BACKGROUND] = np.log(np.where(genes[:, BACKGROUND] < np.log(0.008), _THICK_BACKGROUND, 1e-4))
+        moves = np.concatenate([moves, other[:, None]], axis=1)
     if moves.shape[1] <= _MAX_RELOCATIONS:
         return moves
     errors = objective.error(moves.reshape(-1, genes.shape[1]), columns.repeat(moves.shape[1]))
