@@ -1,0 +1,137 @@
+"""One column as a plot shows it: which rows are on the axis, and where."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from .._core.arrays import Array
+from .._core.borders import occupied
+from .._core.column import ColumnDensity
+from .._core.reading import ReadingOptions
+from .._core.sample import Sample, reduce_column
+from .._report import format_on_scale
+from .._validation import read_weights
+from ..mixture.wrapped import Wrapped
+from ._pipeline import in_original_units
+from ._style import BORDER, use_log_scale
+
+_FENCE = 4.0  # in interquartile ranges past the quartiles
+_LEAST_GROUP_ROWS = 3
+_MOST_NAMED_CUTOFFS = 3
+
+
+def on_axis(values: Array, quartiles: Array, unit: float, means: Array, stds: Array, rows: Array) -> Array:
+    """Return which values lie near the bulk, whose spread is about ``unit``, or in a group of some ``rows``."""
+    spread = max(quartiles[1] - quartiles[0], 1.5 * unit)
+    shown = (values >= quartiles[0] - _FENCE * spread) & (values <= quartiles[1] + _FENCE * spread)
+    # A component that was stretched to reach a stray value is no group.
+    real = (rows >= _LEAST_GROUP_ROWS) & (stds < 3 * _FENCE * spread)
+    for mean, std in zip(means[real], stds[real], strict=True):
+        shown |= np.abs(values - mean) <= 4 * std
+    return shown
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A column's sample, and the span of its values that is drawn."""
+
+    sample: Sample
+    shown: slice
+    piles: tuple[float, float]  # the rows at the lower and the upper detection limit, which ``shown`` leaves out
+    n_below: float  # all the rows below those shown
+
+    @classmethod
+    def read(cls, wrapped: Wrapped, density: ColumnDensity, X: Any, sample_weight: Any) -> Self:
+        column, reading = wrapped.numbers(X)[:, 0], density.reading
+        # Bars follow the data's grid even if the model took the values as exact.
+        options = ReadingOptions("auto", reading.censoring, reading.truncation, reading.log_scale)
+        how = reading if reading.rounding.coarsest else options
+        whole = reduce_column(column, read_weights(sample_weight, len(column)), how)
+        sample = whole.without_codes()
+        values, unbounded = sample.values, np.isinf([sample.lower[:1].sum(), sample.upper[-1:].sum()])
+        piles = sample.counts[[0, -1]] * unbounded
+        means, stds = (density.means - sample.centre) / sample.scale, density.stds / sample.scale
+        quartiles = values[sample.index_at(np.array([0.25, 0.75]))]
+        near = on_axis(values, quartiles, 1.0, means, stds, density.weights * sample.n)
+        measured = np.ones(len(values), dtype=bool)
+        measured[[0, -1]] = ~unbounded
+        kept = np.flatnonzero(near & measured if (near & measured).any() else measured)
+        return cls(sample, slice(kept[0], kept[-1] + 1), (piles[0], piles[1]), float(whole.rows_below(values[kept[0]])))
+
+    @property
+    def total(self) -> float:
+        return self.sample.n + self.sample.coded_rows
+
+    @property
+    def n_off_axis(self) -> float:
+        hidden = self.total - self.sample.counts[self.shown].sum() - sum(self.piles)
+        return float(hidden) if hidden > 1e-9 * self.total else 0.0
+
+    def working(self, standard: Array) -> Array:
+        return self.sample.centre + self.sample.scale * standard
+
+    @property
+    def span(self) -> Array:
+        """The least and the greatest value that is drawn, on the working scale."""
+        sample = self.sample
+        ends = sample.values[self.shown][[0, -1]]
+        return self.working(ends if ends[1] > ends[0] else sample.values[[0, -1]])
+
+
+class Scale:
+    """Places the model's working scale on an axis in original units, which is logarithmic if the model is."""
+
+    def __init__(self, wrapped: Wrapped, density: ColumnDensity, span: Array, X: Any = None) -> None:
+        # A pipeline's steps may have no inverse beyond the data, so the map is continued straight from there.
+        knots = np.linspace(span[0], span[1], 513)
+        original, _, name = in_original_units(wrapped, X, density.reading.to_original(knots))
+        self.name = name or "Value"
+        self.log = density.reading.log_scale and not wrapped.steps
+        if wrapped.steps and original.min() > 0:
+            self.log = _bend(np.log(original)) < 0.2 * _bend(original) - 1e-6
+        self._place = make_interp_spline(knots, np.log10(original) if self.log else original, k=1)
+        self._unit = float(np.abs(np.diff(original)).min() * 512 / 20)
+        self.cutoffs = np.sort(wrapped.to_original(density.borders))
+        self.empty = sorted(set(range(len(density.weights))) - set(occupied(density.working_borders).tolist()))
+
+    def __call__(self, working: Array) -> Array:
+        """Return values in original units."""
+        return 10 ** self._place(working) if self.log else self._place(working)
+
+    def stretch(self, working: Array) -> Array:
+        """Return the length of axis, in its units or in decades, that one working unit takes."""
+        return np.abs(self._place(working, nu=1))
+
+    def lengths(self, edges: Array) -> Array:
+        return np.abs(np.diff(self._place(edges)))
+
+    def text(self, value: float) -> str:
+        return format_on_scale([value], abs(value) if self.log else 10 * self._unit)[0]
+
+    def apply(self, ax: Any, which: str, limits: Array) -> None:
+        """Set the "x" or "y" axis to run between limits in original units."""
+        if self.log:
+            use_log_scale(ax, which, np.sort(limits))
+        ax.set(**{f"{which}lim": np.sort(limits)})
+
+    def draw_cutoffs(self, ax: Any) -> list[Any]:
+        """Draw each distinct cut-off that lies on the x-axis."""
+        low, high = ax.get_xlim()
+        cutoffs = np.unique(self.cutoffs[np.isfinite(self.cutoffs)])
+        shown = cutoffs[(cutoffs >= low) & (cutoffs <= high)]
+        lines = [ax.axvline(cutoff, color=BORDER, linewidth=1.5) for cutoff in shown]
+        label = "Cut-off" + "s" * (len(shown) > 1)
+        if len(shown) <= _MOST_NAMED_CUTOFFS:
+            label += " " + ", ".join(map(self.text, shown))
+        if len(shown) < len(cutoffs):
+            ax.plot([], [], " ", label=f"Cut-offs off the axis: {len(cutoffs) - len(shown)}")
+        for line in lines[:1]:
+            line.set_label(label)
+        return lines
+
+
+def _bend(values: Array) -> float:
+    """How far evenly spaced values are from a straight line, as a share of their range."""
+    return float(np.abs(values - np.linspace(values[0], values[-1], len(values))).max() / np.ptp(values))
