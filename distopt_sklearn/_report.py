@@ -32,7 +32,7 @@ def format_value(value: Any) -> str:
         return str(value)
     if np.isnan(value):
         return "-"
-    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e15 else f"{value:.4g}"
 
 
 def format_on_scale(values: Any, scale: float) -> list[str]:

@@ -51,7 +51,7 @@ def _to_floats(X: Any, reader: str) -> Array:
     if _is_float_table(X):
         return X
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if (X.shape[:1] == (0,)) if hasattr(X, "shape") else (isinstance(X, list | tuple) and not X):
         raise ValueError(f"X is empty: it has 0 samples, and {reader} needs at least one. Check how it was filtered.")
     kinds = {_kind(dtype) for dtype in getattr(X, "dtypes", [getattr(X, "dtype", None)])}

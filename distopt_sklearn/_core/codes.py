@@ -1,15 +1,25 @@
-"""Find repeated values, such as -999, that stand for something other than a measurement."""
+"""Find repeated values that are no measurements: codes such as -999, and the value that filled the gaps."""
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Array
+from .rounding import Rounding
 
 LEAST_LEVELS = 6
 _EXAMINED = 8  # values at each end
 _CUSTOMARY = re.compile(r"-9|-?(9+[789]|77+|88+)(\.9+)?")
+
+
+class Atom(NamedTuple):
+    """A recorded value that is set aside from the groups, with its rows or their share."""
+
+    value: float
+    size: float
+    is_code: bool
 
 
 def bulk_span(values: Array) -> float:
@@ -21,6 +31,31 @@ def bulk_span(values: Array) -> float:
 def is_customary(value: float) -> bool:
     """Whether a value is one that surveys and instruments write for "no result"."""
     return bool(_CUSTOMARY.fullmatch(f"{value:.7g}"))
+
+
+def find_fill(values: Array, counts: Array, rounding: Rounding) -> float | None:
+    """Return the one inner value, if any, that is tied far beyond what rounding explains, as an imputed mean is."""
+    # Near an end it may be a pile or a code, behind a stray.
+    least, margin = max(5.0, 0.02 * counts.sum()), min(_EXAMINED, len(values) // 4)
+    if len(values) < LEAST_LEVELS or counts[margin:-margin].max() < least:
+        return None
+    if len(rounding.heaps):
+        counts = np.where(rounding.on_heap(values)[1], 0.0, counts)
+    inner = counts[margin:-margin]
+    at = margin + int(inner.argmax())
+    rows, span, step = counts[at], bulk_span(values), rounding.step
+    near = slice(max(at - 4, 0), at + 5)
+    gaps = np.abs(np.delete(values[near], min(at, 4)) - values[at])
+    if rows < least:
+        return None
+    alone = len(rounding.heaps) and rows >= 0.8 * counts.sum()
+    if alone or (step and np.median(np.abs(gaps / step - np.rint(gaps / step))) > 0.1):  # off the grid
+        return float(values[at])
+    if step and (50 * step > span or gaps.min() > 10 * step):  # a tight group can round to one value
+        return None
+    others = np.delete(inner, at - margin)
+    beside = np.delete(counts[near], min(at, 4)).max()
+    return float(values[at]) if rows >= 5 * max(beside, 1.0) and rows >= 4 * others.max() else None
 
 
 def find_codes(values: Array, counts: Array, step: float, recorded: Callable[[float], float]) -> Array:
@@ -39,7 +74,10 @@ def find_codes(values: Array, counts: Array, step: float, recorded: Callable[[fl
             # Codes may be neighbours, as -999 and -998 are; the values of a distant group are not so heavily tied.
             heavy = rows >= 3 * np.median(counts[:: 1 + size // 512]) and room * span > 2.5 * step
             if is_customary(recorded(values[places[rank]])):
-                is_code = heavy or room > 0.3
+                cluster = places[: rank + 1 + gaps[rank:].argmax()]
+                is_code = (
+                    heavy or room > 0.3 or (apart > 15 and all(is_customary(recorded(v)) for v in values[cluster]))
+                )
             elif room > 1 or heavy:
                 # On a coarse grid, a whole group can round to one value.
                 share, coarse = rows / counts.sum(), 30 * step > span

@@ -11,6 +11,7 @@ from scipy.special import erfcx, log_ndtr, ndtr, ndtri
 from .arrays import Array, blocks
 from .background import Background
 from .borders import OrderedOdds, bayes_borders
+from .codes import Atom
 from .column_checks import not_positive
 from .density import Density, normalise
 from .gaussian import log_mass, log_normal
@@ -33,6 +34,7 @@ class ColumnDensity(Density):
     background_share: float = 0.0
     ordered: bool = True
     tied: bool = False
+    atoms: tuple[Atom, ...] = ()  # values with a probability of their own; the rest of the model shares what is left
 
     @classmethod
     def of_sample(
@@ -49,18 +51,29 @@ class ColumnDensity(Density):
         weights, means, stds = components
         order = np.lexsort((stds, means))
         centre, scale = sample.centre, sample.scale
+        n_rows = sample.n + sample.coded_rows
+        atoms = tuple(atom._replace(size=atom.size / n_rows) for atom in sample.atoms if sample.coded_rows)
         if background is None:
             share = 0.0
         else:
             background = Background(centre + scale * background.centre, scale * background.width)
-            share = (share * sample.n + sample.coded_rows) / (sample.n + sample.coded_rows)
+            share = max(share, 1 - (1 - share) * sample.n / (n_rows * (1 - sum(atom.size for atom in atoms))))
         weights, means, stds = weights[order] / weights.sum(), centre + scale * means[order], scale * stds[order]
-        return cls(weights, means, stds, sample.reading, background, float(share), ordered, tied)
+        return cls(weights, means, stds, sample.reading, background, float(share), ordered, tied, atoms)
 
     @property
     def n_parameters(self) -> float:
         k = len(self.weights)
-        return 2 * k - 1 + (1 if self.tied else k) + (self.background is not None)
+        return 2 * k - 1 + (1 if self.tied else k) + (self.background is not None) + len(self.atoms)
+
+    @property
+    def atom_share(self) -> float:
+        return sum((atom.size for atom in self.atoms), 0.0)
+
+    @property
+    def stray_share(self) -> float:
+        """The share of all rows that are strays or codes."""
+        return (1 - self.atom_share) * self.background_share + sum(atom.size for atom in self.atoms if atom.is_code)
 
     @cached_property
     def working_borders(self) -> Array:
@@ -145,7 +158,14 @@ class ColumnDensity(Density):
         return result
 
     def log_density(self, rows: Array) -> Array:
-        return self._by_blocks(rows, lambda sources: normalise(sources) - self._log_window)
+        offset = np.log1p(-self.atom_share) - self._log_window
+        result = self._by_blocks(rows, lambda sources: normalise(sources) + offset)
+        for atom in self.atoms:
+            result[self._is_at(rows, atom)] = np.log(atom.size)
+        return result
+
+    def _is_at(self, rows: Array, atom: Atom) -> Array:
+        return np.abs(rows[:, 0] - atom.value) <= 1e-13 * abs(atom.value) + 1e-12 * self.stds.min()
 
     def stray_probability(self, rows: Array) -> Array:
         """Return the probability that each row comes from the background."""
@@ -154,7 +174,12 @@ class ColumnDensity(Density):
             normalise(sources)
             return sources[-1]
 
-        return np.zeros(len(rows)) if self.background is None else self._by_blocks(rows, last_share, outside=1.0)
+        result = np.zeros(len(rows)) if self.background is None else self._by_blocks(rows, last_share, outside=1.0)
+        for past, _ in self._piles(rows[:, 0]):
+            result[past & self._within_reach(rows[:, 0])] = 0.0
+        for atom in self.atoms:
+            result[self._is_at(rows, atom)] = atom.is_code
+        return result
 
     def _by_blocks(self, rows: Array, reduce: Callable[[Array], Array], outside: float = -np.inf) -> Array:
         if self._is_coarse and len(rows) > 4096:
@@ -202,11 +227,12 @@ class ColumnDensity(Density):
                 widths = reading.to_original(upper) - reading.to_original(lower)
             sources[:, wide] = self._log_masses(lower, upper) - np.log(widths)
         for past, masses in self._piles(x):
-            if self.background is not None and reading.reach != OPEN:
-                low, high = closed(reading.reach)
-                past &= (x >= low) & (x <= high)
-            np.copyto(sources, masses, where=past)
+            np.copyto(sources, masses, where=past if self.background is None else past & self._within_reach(x))
         return sources
+
+    def _within_reach(self, x: Array) -> Array:
+        low, high = closed(self.reading.reach)
+        return (x >= low) & (x <= high)
 
     def _piles(self, x: Array) -> Iterator[tuple[Array, Array]]:
         """Yield, for each detection limit, which values lie at or past it, and each source's log mass there."""

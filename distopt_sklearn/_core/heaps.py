@@ -81,6 +81,9 @@ def _coarser_grid(values: Array, counts: Array, tied: Array, step: float) -> Rou
     best = np.lexsort((widths, gain))[-1]
     if gain[best] * n < 6:
         return None
+    # One heavy value between the heaps, such as a pile, is no reason to halve the grid.
+    reached = on_grid.sum(axis=1)
+    best = np.lexsort((gain, np.rint(widths / widths[best]), (gain > 0) & (reached >= reached[best] - 1)))[-1]
     width, origin = float(f"{widths[best]:.12g}"), origins[best]
     cells = np.unique(np.rint((np.append(points, values[:: 1 + len(values) // 65536]) - origin) / width))
     centres, running = origin + cells * width, np.append(0.0, np.cumsum(counts))
@@ -98,6 +101,7 @@ def _coarser_grid(values: Array, counts: Array, tied: Array, step: float) -> Rou
         # A heap towers over the finer values beside it, which a narrow peak does not.
         towering = on_heap @ (on_heap >= 1.5 * rivals) >= 0.75 * on_heap.sum()
         # Weighted rows come in lumps, so they vary more than counts do.
+        others[others.argmax()] = 0.0  # one of them may be a pile or an imputed value
         lump = max(others @ others / max(others.sum(), 1.0), 1.0)
         if not (towering and _stand_out(on_heap / lump, (running[ends] - running[starts]) / lump, chance[best])):
             return None

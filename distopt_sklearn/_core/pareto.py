@@ -19,7 +19,7 @@ def pareto_radius(sample: Sample) -> float:
     if len(sample.values) <= _PROBES:
         probes, shares = sample.values, sample.counts / sample.n
     else:
-        probes, shares = sample.values[sample.index_at((np.arange(_PROBES) + 0.5) / _PROBES)], 1 / _PROBES
+        probes, shares = sample.values[sample.index_at((np.arange(_PROBES) + 0.5) / _PROBES)], np.array(1 / _PROBES)
     wanted = 1 + _PAIR_SHARE * (sample.n - 1)  # each row is also its own neighbour
     low, high = sample.std_floor, sample.values[-1] - sample.values[0]
     for _ in range(22):

@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array
 from .censoring import Limits, Pile, find_piles
-from .codes import bulk_span
+from .codes import bulk_span, find_fill
 from .heaps import find_rounding
 from .rounding import Rounding, dilution_step
 
@@ -38,6 +38,7 @@ class Reading:
     rounded_logs: bool = False  # the grid is even on the log scale, as in a dilution series
     reach: Limits = OPEN  # past a limit that was found and not given, values beyond these are strays
     exact_limits: tuple[bool, bool] = (False, False)  # a limit that is off the grid was not rounded
+    fill: float | None = None  # the value that was written in the gaps
 
     def to_working(self, values: Array) -> Array:
         if not self.log_scale:
@@ -139,7 +140,7 @@ class ReadingOptions:
             return reading
         if isinstance(self.resolution, str):
             reading = _with_rounding(reading, values, counts)
-        if reading.truncation != OPEN and reading.rounding.step and not reading.rounded_logs:
+        if reading.truncation != OPEN and reading.rounding.step:
             reading = _with_whole_steps(reading, values, counts)
         if isinstance(self.censoring, str):
             reading = _with_piles(reading, values, counts)
@@ -153,21 +154,25 @@ def _with_rounding(reading: Reading, values: Array, counts: Array) -> Reading:
         if step := dilution_step(np.log(values[middle : middle + 1024]), counts[middle : middle + 1024]):
             return replace(reading, rounding=Rounding(step), rounded_logs=True)
     rounding = find_rounding(values, counts)
-    return replace(reading, rounding=rounding) if rounding.coarsest else reading
+    fill = find_fill(values, counts, rounding)
+    return replace(reading, rounding=rounding, fill=fill) if rounding.coarsest or fill is not None else reading
 
 
 def _with_whole_steps(reading: Reading, values: Array, counts: Array) -> Reading:
     """Move each truncation to the edge of the last grid value that it admits, since rows are kept as recorded."""
-    step, limits = reading.rounding.step, list(reading.truncation)
-    if 100 * step < bulk_span(values):
+    step, limits = reading.rounding.step, closed(reading.truncation)
+    if reading.rounded_logs:
+        values, limits = reading.to_working(values), reading.to_working(limits)
+    elif 100 * step < bulk_span(values):
         return reading
-    for end, way in ((0, 1), (-1, -1)):
-        if (limit := limits[end]) is not None:
-            steps = way * (values[end] - limit) / step
-            # A limit on the grid with no row of its own, beside a common value, was itself excluded.
-            admitted = 0 if abs(steps - 1) < 1e-3 and counts[end] >= 10 else np.floor(steps + 1e-3)
-            limits[end] = float(values[end] - way * (admitted + 0.5) * step)
-    return replace(reading, truncation=(limits[0], limits[1]))
+    ways, ends = np.array([1, -1]), values[[0, -1]]
+    known = np.isfinite(limits) & np.isfinite(ends)
+    steps = ways * (np.where(known, ends, 0.0) - np.where(known, limits, 0.0)) / step
+    # A limit on the grid with no row of its own, beside a common value, was itself excluded.
+    admitted = np.where((np.abs(steps - 1) < 1e-3) & (counts[[0, -1]] >= 10), 0.0, np.floor(steps + 1e-3))
+    edges = ends - ways * (admitted + 0.5) * step
+    low, high = (np.exp(edges) if reading.rounded_logs else edges).tolist()
+    return replace(reading, truncation=(low if known[0] else reading.truncation[0], high if known[1] else None))
 
 
 def _with_piles(reading: Reading, values: Array, counts: Array) -> Reading:
@@ -179,8 +184,10 @@ def _with_piles(reading: Reading, values: Array, counts: Array) -> Reading:
     if low.limit is None and high.limit is None:
         return reading
     # Nothing lies past a truncation, so a pile there stands for itself.
-    start, end = closed(reading.truncation) + np.array([0.6, -0.6]) * reading.rounding.step * (not reading.rounded_logs)
-    low, high = (pile if pile.limit is not None and start < pile.limit < end else Pile() for pile in (low, high))
+    if reading.truncation != OPEN:
+        (lower, upper), (start, end) = reading.rounded_bounds(closed((low.limit, high.limit))), reading.window()
+        low = Pile() if reading.truncation[0] is not None and np.isclose(lower[0], start, 1e-9, 0) else low
+        high = Pile() if reading.truncation[1] is not None and np.isclose(upper[1], end, 1e-9, 0) else high
     return replace(reading, censoring=(low.limit, high.limit), reach=(low.reach, high.reach))
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array, blocks
-from .codes import find_codes
+from .codes import Atom, find_codes
 from .column_checks import require_distinct, require_in_range, require_measured
 from .reading import OPEN, Reading, ReadingOptions, closed
 
@@ -27,8 +27,9 @@ class Sample:
     centre: float
     scale: float  # about the standard deviation, blind to strays and to empty space between groups
     reading: Reading
-    coded_rows: float = 0.0  # rows set aside as codes, such as -999
-    beyond: tuple[float, float] = (0.0, 0.0)  # the rows of each censored pile that lie too far out to belong to it
+    coded_rows: float = 0.0  # all the rows set aside: atoms, and strays past a limit
+    atoms: tuple[Atom, ...] = ()
+    beyond: tuple[Atom, ...] = ()  # values in a censored pile that lie too far out to belong to it
 
     @cached_property
     def cumulative(self) -> Array:
@@ -97,11 +98,14 @@ class Sample:
     def without_codes(self) -> "Sample":
         """Return the sample less any repeated value that lies far from all the rest, and strays past a limit."""
         sample = self
-        if any(self.beyond):
+        if self.beyond:
             counts = self.counts.copy()
-            counts[[0, -1]] -= self.beyond
+            for atom in self.beyond:
+                counts[0 if atom.value < closed(self.reading.reach)[0] else -1] -= atom.size
             if counts.min() > 0:
-                sample = replace(self, counts=counts, coded_rows=sum(self.beyond), beyond=(0.0, 0.0))
+                rows = self.coded_rows + sum(atom.size for atom in self.beyond)
+                atoms = (*self.atoms, *(atom for atom in self.beyond if atom.is_code))
+                sample = replace(self, counts=counts, coded_rows=rows, atoms=atoms, beyond=())
         codes = find_codes(sample.values, sample.counts, self._step, self._recorded)
         codes = codes[~np.isin(codes, self.wide[np.isinf(self.upper - self.lower)])] if len(codes) else codes
         if not len(codes):
@@ -115,10 +119,14 @@ class Sample:
             lower=self.lower[kept],
             upper=self.upper[kept],
             coded_rows=sample.coded_rows + float(sample.counts[codes].sum()),
+            atoms=(
+                *sample.atoms,
+                *(Atom(self._recorded(self.values[at]), float(self.counts[at]), True) for at in codes),
+            ),
         )
 
     def _recorded(self, value: float) -> float:
-        return float(self.reading.to_original(np.array(self.centre + self.scale * value)))
+        return float(f"{self.reading.to_original(np.array(self.centre + self.scale * value)):.14g}")
 
 
 def collapse(column: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -126,9 +134,10 @@ def collapse(column: Array, weights: Array | None) -> tuple[Array, Array]:
     if weights is None:
         values, counts = np.sort(column), None
     else:
-        column, weights = column[weights > 0], weights[weights > 0]
         order = column.argsort()
+        order = order if weights.all() else order[weights[order] > 0]
         values, counts = column[order], weights[order]
+        del order
     values = values[: values.searchsorted(np.nan)]
     is_new = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=is_new[1:])
@@ -150,10 +159,20 @@ def reduce_column(column: Array, weights: Array | None, how: ReadingOptions | Re
     require_in_range(values, how)
     if weights is not None:
         counts = as_frequencies(counts)
-    reading, beyond = how if isinstance(how, Reading) else how.read(values, counts), (0.0, 0.0)
+    reading = how if isinstance(how, Reading) else how.read(values, counts)
+    atoms: tuple[Atom, ...] = ()
+    beyond: tuple[Atom, ...] = ()
+    if (
+        reading.fill is not None
+        and len(values) > max(n_components, 2)
+        and len(at := np.flatnonzero(values == reading.fill))
+    ):
+        atoms = (Atom(reading.fill, float(counts[at[0]]), False),)
+        values, counts = np.delete(values, at), np.delete(counts, at)
     if reading.censoring != OPEN:
         low, high = closed(reading.reach)
-        beyond = float(counts[: values.searchsorted(low)].sum()), float(counts[values.searchsorted(high) :].sum())
+        far = np.r_[: values.searchsorted(low), values.searchsorted(high, "right") : len(values)]
+        beyond = tuple(Atom(float(values[at]), float(counts[at]), bool(counts[at] > 1)) for at in far)
         values, counts = _merge_censored(values, counts, reading)
         require_distinct(len(values), counts, n_components)
     working = reading.to_working(values)
@@ -165,7 +184,9 @@ def reduce_column(column: Array, weights: Array | None, how: ReadingOptions | Re
     if len(wide) and wide[0] == 0:
         # A value on an edge counts in the bin above it, and a pile at a lower limit belongs below.
         working[0] = min(working[0], upper[0] - 1e-9)
-    return Sample(working, counts, wide, lower, upper, centre, scale, reading, beyond=beyond)
+    return Sample(
+        working, counts, wide, lower, upper, centre, scale, reading, sum(a.size for a in atoms), atoms, beyond
+    )
 
 
 def _intervals(values: Array, reading: Reading, least_width: float) -> tuple[Array, Array, Array]:
@@ -197,7 +218,7 @@ def _rounded(values: Array, reading: Reading) -> Array:
 
 def as_frequencies(counts: Array) -> Array:
     """Scale up weights that are shares, not counts: each distinct value was seen at least once."""
-    return counts * max(1.0, len(counts) / counts.sum())
+    return counts if counts.sum() >= len(counts) else counts * (len(counts) / counts.sum())
 
 
 def centre_and_scale(values: Array) -> tuple[float, float]:

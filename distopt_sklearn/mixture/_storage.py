@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from .._core.arrays import Array
 from .._core.background import Background
+from .._core.codes import Atom
 from .._core.column import ColumnDensity
 from .._core.density import Density, Fit
 from .._core.reading import Reading
@@ -99,10 +100,11 @@ def _column_content(density: ColumnDensity) -> dict[str, Any]:
     reading, background = density.reading, density.background
     return {
         **{name: getattr(density, name) for name in ("weights", "means", "stds", "ordered", "tied")},
-        **{name: getattr(reading, name) for name in (*_PAIRS, "log_scale", "rounded_logs")},
+        **{name: getattr(reading, name) for name in (*_PAIRS, "log_scale", "rounded_logs", "fill")},
         **{name: getattr(reading.rounding, name) for name in ("step", *_HEAPS)},
         "background": background and [background.centre, background.width],
         "background_share": density.background_share,
+        "atoms": density.atoms,
     }
 
 
@@ -111,10 +113,12 @@ def _column_density(stored: dict[str, Any]) -> ColumnDensity:
     read_components(weights, means, stds)
     rounding = Rounding(stored["step"], *(np.array(stored[name], dtype=float) for name in _HEAPS))
     pairs = {name: tuple(stored[name]) for name in _PAIRS}
-    reading = Reading(rounding, log_scale=stored["log_scale"], rounded_logs=stored["rounded_logs"], **pairs)
+    reading = Reading(
+        rounding, log_scale=stored["log_scale"], rounded_logs=stored["rounded_logs"], fill=stored["fill"], **pairs
+    )
     background = stored["background"] and Background(*stored["background"])
-    share = stored["background_share"]
-    return ColumnDensity(weights, means, stds, reading, background, share, stored["ordered"], stored["tied"])
+    share, atoms = stored["background_share"], tuple(Atom(*atom) for atom in stored["atoms"])
+    return ColumnDensity(weights, means, stds, reading, background, share, stored["ordered"], stored["tied"], atoms)
 
 
 def _table_content(density: Any) -> dict[str, Any]:

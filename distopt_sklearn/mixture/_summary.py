@@ -63,7 +63,7 @@ def summarise(model: Any) -> Summary:
     density, k = model._density, len(model.weights_)
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
     # Every fit allows for a fraction of a stray row, which is no reason for the sizes to fall short.
-    rows = model._n_rows - np.floor(np.nan_to_num(model._n_rows) * getattr(model, "background_weight_", 0.0))
+    rows = model._n_rows - np.floor(np.nan_to_num(model._n_rows) * _share_in_no_group(density) + 1e-6)
     groups = {"group": np.arange(k), "weight": model.weights_, "size": rows * model.weights_}
     if isinstance(density, ColumnDensity):
         start, end = ndtr((density.reading.window()[:, None] - density.means) / density.stds) * density.weights
@@ -86,6 +86,12 @@ def summarise(model: Any) -> Summary:
     title = f"{type(model).__name__}: {k} group{'s' * (k > 1)}{subject}"
     title += f", from {model._n_rows:,.0f} rows" if np.isfinite(model._n_rows) else ""
     return Summary(title, groups, cutoffs, model.overlap_, float(model.weights_ @ groups["misclassified"]), findings)
+
+
+def _share_in_no_group(density: Any) -> float:
+    if not isinstance(density, ColumnDensity):
+        return 0.0
+    return 1 - (1 - density.atom_share) * (1 - density.background_share)
 
 
 def _column_groups(density: ColumnDensity) -> dict[str, Array]:
@@ -131,6 +137,8 @@ def _findings(density: ColumnDensity) -> list[str]:
     findings.append(f"Detection limits: {_limits(reading.censoring) or 'none'}.")
     if reading.truncation != (None, None):
         findings.append(f"Truncation: {_limits(reading.truncation)}. Weights count the rows lost; sizes do not.")
+    for value, share, is_code in density.atoms:
+        findings.append(f"Set aside as {'a code' if is_code else 'a filled-in value'}: {value:.6g} ({share:.1%}).")
     if density.background is None:
         findings.append("Stray values: not modelled.")
     else:

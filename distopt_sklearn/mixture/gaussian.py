@@ -53,7 +53,7 @@ class BaseGaussianMixture(BaseMixture):
     censoring_ : tuple of (float or None, float or None)
         One column only. The detection limits used.
     background_weight_ : float
-        One column only. The share of rows put down to stray values; ``weights_`` divides the rest.
+        One column only. The share of rows put down to stray values and codes; ``weights_`` divides the rest.
     """
 
     resolution: Any
@@ -173,7 +173,7 @@ class BaseGaussianMixture(BaseMixture):
         self.covariances_, self.precisions_, self.precisions_cholesky_ = stds**2, stds**-2, 1 / stds
         self.boundaries_, self.chi_square_ = density.borders, fit.chi_square
         self.resolution_, self.censoring_ = density.reading.rounding.typical, density.reading.censoring
-        self.background_weight_ = density.background_share
+        self.background_weight_ = density.stray_share
         return self
 
     def _adopt_column(self, fit: Fit, seed: int) -> Self:

@@ -71,10 +71,11 @@ class Wrapped:
     def to_original(self, values: Array) -> Array:
         """Return values of the mixture's one column as they were before the steps; infinities keep their end."""
         finite = np.isfinite(values)
-        if not self.steps or not finite.any():
+        if not self.steps or not values.size:
             return values.copy()
         result = np.array(values * self.direction())
-        result[finite] = undo(self.steps, values[finite])
+        if finite.any():
+            result[finite] = undo(self.steps, values[finite])
         return result
 
     def direction(self) -> float:

@@ -34,12 +34,12 @@ def tightest_within_one_se(cv_results: Mapping[str, Any], *, scorer: str = "scor
         named = {name.rsplit("__", 1)[-1]: value for name, value in cv_results["params"][index].items()}
         return named.get("n_components", 0), named.get("overlap_tolerance", 1.0), -scores[index].mean()
 
-    return int(min(np.flatnonzero(as_good_as_best(scores)), key=simplicity))
+    return min(np.flatnonzero(as_good_as_best(scores)).tolist(), key=simplicity)
 
 
 def as_good_as_best(scores: Array) -> Array:
     """Return which rows of (candidates, folds) scores lie within one paired standard error of the best."""
-    usable = np.isfinite(scores).all(axis=1)
+    usable = np.asarray(np.isfinite(scores).all(axis=1))
     if not usable.any():
         raise ValueError("No candidate has a finite score on every fold. Check the search's warnings for the cause.")
     scores = np.where(usable[:, None], scores, 0.0)

@@ -1,0 +1,41 @@
+"""The exact overlap and its gradient."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import norm
+
+from distopt_sklearn._core.overlap import overlaps, overlaps_with_gradient
+
+
+def mixtures(k, count=8):
+    rng = np.random.default_rng(k)
+    return rng.dirichlet([2] * k, count), rng.normal(0, k, (count, k)), rng.lognormal(0, 0.7, (count, k))
+
+
+@pytest.mark.parametrize("k", [2, 3, 4, 5, 8])
+def test_overlap_matches_quadrature(k):
+    batch, z = mixtures(k), np.linspace(-8, 8, 8001)
+    for weights, means, stds, found in zip(*batch, overlaps(*batch), strict=True):
+        for m in range(k):
+            heights = weights * norm.pdf((means[m] + stds[m] * z)[:, None], means, stds)
+            under = np.minimum(heights[:, m], np.delete(heights, m, axis=1).max(axis=1))
+            assert found[m] == pytest.approx(np.trapezoid(under, z) * stds[m] / weights[m], abs=2e-5)
+
+
+@pytest.mark.parametrize("k", [2, 3, 6])
+def test_gradient_matches_finite_differences(k):
+    weights, means, stds = mixtures(k)
+    values, gradient = overlaps_with_gradient(weights, means, stds)
+    assert_allclose(values, overlaps(weights, means, stds), atol=1e-12)
+
+    def at(shift):
+        return overlaps(weights * np.exp(shift[:k]), means + shift[k:-k], stds * np.exp(shift[-k:]))
+
+    differences = [(at(shift) - at(-shift)) / 2e-6 for shift in 1e-6 * np.eye(3 * k)]
+    assert_allclose(gradient, np.stack(differences, axis=-1), atol=1e-6)
+
+
+@pytest.mark.parametrize(("distance", "expected"), [(0, 1), (3, 2 * norm.cdf(-1.5)), (1e6, 0)])
+def test_equal_components_overlap_by_their_two_tails(distance, expected):
+    assert_allclose(overlaps(np.full((1, 2), 0.5), np.array([[0.0, distance]]), np.ones((1, 2))), expected, atol=1e-12)
