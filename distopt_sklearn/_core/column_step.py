@@ -44,12 +44,12 @@ def summarise(evidence: Evidence, edges: Array) -> Evidence:
     # Moments about each cell's first point do not cancel, however far out the cell lies.
     offsets = points[starts].repeat(np.diff(starts, append=len(points)))
     np.subtract(points, offsets, out=offsets)
-    totals, weighted = np.add.reduceat(counts, starts), offsets * counts
-    shift = np.add.reduceat(weighted, starts) / totals
-    weighted *= offsets
+    totals, offsets = np.add.reduceat(counts, starts), np.multiply(offsets, counts, out=offsets)
+    shift = np.add.reduceat(offsets, starts) / totals
+    squares = np.divide(np.square(offsets, out=offsets), counts, out=offsets)  # in place: this sets a fit's peak memory
     if len(evidence.variances):
-        weighted += counts * evidence.variances
-    variances = np.maximum(np.add.reduceat(weighted, starts) / totals - shift * shift, 0.0)
+        squares += counts * evidence.variances
+    variances = np.maximum(np.add.reduceat(squares, starts) / totals - shift * shift, 0.0)
     return evidence._replace(points=points[starts] + shift, point_counts=totals, variances=variances)
 
 

@@ -11,6 +11,8 @@ from .genetic import Breeding, evolve
 from .histograms import take
 from .objective import Objective
 
+_MAX_CELLS = 50_000_000
+
 
 @dataclass(frozen=True)
 class Strategy:
@@ -28,6 +30,12 @@ def evolve_mixtures(
     """Return the (columns, islands, p) best genes, and the (columns, generations) least errors."""
     histograms, k = objective.histograms, objective.k
     n_columns, count, p = len(histograms.n), n_islands * strategy.breeding.population_size, 3 * k + N_EXTRAS
+
+    if count * k * histograms.edges.shape[1] > _MAX_CELLS:
+        raise ValueError(
+            f"{count:,} individuals with {k} components on {histograms.counts.shape[1]:,} bins pass the limit of "
+            f"{_MAX_CELLS:,} for their product. Lower population_size, n_init or n_bins."
+        )
 
     def flattened(genes: Array) -> tuple[Array, Array]:
         return genes.reshape(-1, p), np.arange(n_columns).repeat(genes.shape[1])

@@ -1,0 +1,107 @@
+"""The batched optimisers against finite differences and SciPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, optimize, stats
+
+from distopt_sklearn import EMGMM, EvolutionaryGMM
+from distopt_sklearn._core.em import run_em
+from distopt_sklearn._core.genes import encode
+from distopt_sklearn._core.genetic import Breeding, evolve
+from distopt_sklearn._core.shape import Warp
+from distopt_sklearn.datasets import make_mixture
+from distopt_sklearn.metrics import overlap
+
+X = make_mixture(500, weights=[2, 1, 1], means=[0, 2.5, 6], stds=[1, 0.8, 1.4], random_state=0)[0]
+ONE = np.zeros(1, dtype=np.intp)
+
+
+@pytest.mark.parametrize("truncation", [None, (-4, 11)])
+@pytest.mark.parametrize("shaped", [False, True])
+@pytest.mark.parametrize("name", ["chi2", "pde", "likelihood"])
+def test_gradients_match_finite_differences(name, shaped, truncation):
+    model = EvolutionaryGMM(3, objective=name, overlap_tolerance=0.1, truncation=truncation)
+    objective = replace(model._plan().objective([model._reduce(X[:, 0], None)]), shaped=shaped)
+    genes = encode(np.array([0.5, 0.3, 0.2]), np.array([-0.7, 0.3, 1.8]), np.array([0.4, 0.3, 0.6]), [-4, 0.2, 0.3])
+    local = objective.local_model(genes[None], ONE)
+
+    def error_and_constraints(point):
+        return np.append(objective.error(point[None], ONE), objective.local_model(point[None], ONE).constraints)
+
+    steps = 1e-6 * np.eye(len(genes))
+    slopes = np.array([error_and_constraints(genes + step) - error_and_constraints(genes - step) for step in steps])
+    assert local.value == pytest.approx(objective.error(genes[None], ONE))
+    assert_allclose(np.vstack([local.gradient, local.normals[0]]), slopes.T / 2e-6, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("skew", [-0.8, 0.3])
+def test_a_skew_leaves_the_mean_and_std_alone(skew):
+    z = np.linspace(-30, 30, 60_001)
+    warp = Warp(z[None, None], np.array([skew]), np.zeros(1))
+    density = (stats.norm.pdf(warp.normal) * warp.slopes()[0])[0, 0]
+    mass, mean, variance, third = (integrate.trapezoid(density * z**power, z) for power in range(4))
+    assert_allclose([mass, mean, variance], [1, 0, 1], atol=1e-6)
+    assert np.sign(third) == np.sign(skew)
+
+
+@pytest.mark.parametrize("tolerance", [0.08, 0.2, 1.0])
+def test_scipy_cannot_improve_on_the_constrained_optimum(tolerance):
+    edges = np.r_[-np.inf, np.linspace(-1.5, 8, 20), np.inf]
+    observed = np.histogram(X, edges)[0]
+
+    def components(point):
+        return np.exp(point[:3]) / np.exp(point[:3]).sum(), point[3:6], np.exp(point[6:])
+
+    def chi_square(point):
+        weights, means, stds = components(point)
+        return stats.chisquare(observed, len(X) * np.diff(stats.norm.cdf(edges[:, None], means, stds) @ weights))[0]
+
+    def room(point):
+        return tolerance - overlap(EMGMM.from_parameters(*components(point)))
+
+    model = EvolutionaryGMM(3, overlap_tolerance=tolerance, n_bins=edges, shrinkage=0, background=False, random_state=0)
+    model.fit(X)
+    ours = np.r_[np.log(model.weights_), model.means_[:, 0], np.log(model.stds_[:, 0])]
+    theirs = optimize.minimize(chi_square, ours, method="SLSQP", constraints={"type": "ineq", "fun": room})
+    assert room(ours) >= 0
+    assert chi_square(ours) <= theirs.fun * 1.003
+
+
+def test_a_skew_does_not_drag_the_cutoff():
+    rng = np.random.default_rng(1)
+    x = rng.gamma(4, size=6000) / 2 + 3.2 * (rng.random(6000) < 0.5)
+    valley = optimize.brentq(lambda t: stats.gamma.pdf(2 * t, 4) - stats.gamma.pdf(2 * (t - 3.2), 4), 3.3, 4.5)
+    ours, plain = (model.fit(x[:, None]) for model in (EvolutionaryGMM(random_state=0), EMGMM(random_state=0)))
+    assert_allclose(ours.means_[:, 0], [2, 5.2], atol=0.1)
+    assert abs(ours.boundaries_[0] - valley) < 0.5 * abs(plain.boundaries_[0] - valley)
+
+
+@pytest.mark.parametrize("accelerate", [False, True])
+def test_the_em_loop_is_not_fooled_by_a_crawl(accelerate):
+    def crawl(states, runs):
+        return -(states**2).sum(axis=1), states * 0.995
+
+    runs = run_em(crawl, np.array([[1.0, 2.0], [0.1, 0.0]]), tol=1e-6, max_iter=5000, accelerate=accelerate)
+    assert runs.converged.all()
+    assert runs.objective.min() > -1e-6
+    assert (np.diff(runs.history(0)) >= 0).all()
+    assert (runs.n_iter.max() < 20) == accelerate
+
+
+def test_the_genetic_search_minimises_any_function():
+    rng = np.random.default_rng(0)
+    targets = np.array([[[1.0, -2.0]], [[-3.0, 0.5]]])
+
+    def assess(genes):
+        errors = ((genes - targets) ** 2).sum(axis=2)
+        return errors, errors
+
+    def mutate(genes, hints, progress):
+        return genes + rng.normal(0, 1 - progress, genes.shape[1:])
+
+    best, history = evolve(rng.uniform(-5, 5, (2, 3, 30, 2)), assess, mutate, Breeding(30, 60, 0.7, 0.2, 0.05), rng)
+    assert_allclose(best, np.broadcast_to(targets, best.shape), atol=0.05)
+    assert (np.diff(history) <= 0).all()
