@@ -54,9 +54,10 @@ def redraw(histograms: Histograms, genes: Array, rng: np.random.Generator) -> Ar
 
 
 def jitter(genes: Array, progress: float, rng: np.random.Generator) -> Array:
-    """Nudge about half of the genes, by less as the search goes on."""
+    """Nudge some of the genes, by steps of many sizes that shrink as the search goes on."""
     k, shape = n_components(genes), genes.shape[1:]
-    noise = rng.standard_normal(shape) * (rng.random(shape) < 0.4) * (0.4 - 0.3 * progress)
+    sizes = 0.5 * 0.1 ** (rng.random((shape[0], 1)) + 0.5 * progress)
+    noise = rng.standard_normal(shape) * (rng.random(shape) < 0.3) * sizes
     noise[:, SKEW:] = 0.0
     result = genes + noise
     result[..., k : 2 * k] += noise[:, k : 2 * k] * np.expm1(genes[..., 2 * k : 3 * k])

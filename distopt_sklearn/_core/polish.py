@@ -143,9 +143,9 @@ def _step(
 
 def _secant_update(curvature: Array, step: Array, bent: Array, turn: Array, trusted: Array) -> Array:
     """Return the BFGS update, with Powell's damping to keep it positive definite."""
-    modelled, seen = np.vecdot(step, bent) + 1e-100, np.vecdot(step, turn)
+    modelled, seen = np.abs(np.vecdot(step, bent)) + 1e-100, np.vecdot(step, turn)
     blend = trusted * 0.8 * modelled / np.maximum(modelled - seen, 0.8 * modelled)
     turn = bent + blend[:, None] * (turn - bent)
     added = turn / np.sqrt(np.maximum(np.vecdot(step, turn), 0.1 * modelled))[:, None]
-    removed = bent / np.sqrt(np.maximum(modelled, 1e-100))[:, None]
+    removed = bent / np.sqrt(modelled)[:, None]
     return curvature + added[:, None] * added[..., None] - removed[:, None] * removed[..., None]
