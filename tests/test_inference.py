@@ -22,7 +22,7 @@ X, GROUP = make_mixture(800, weights=[0.7, 0.3], means=[50, 90], stds=[3, 4], ra
 @both
 def test_intervals_of_separate_groups_match_the_textbook(Mixture):
     result = bootstrap(Mixture(random_state=0).fit(X), X, n_resamples=1999, random_state=0)
-    sizes, stds = np.bincount(GROUP), np.array([X[GROUP == group].std() for group in (0, 1)])
+    sizes, stds = np.bincount(GROUP), np.array([X[group == GROUP].std() for group in (0, 1)])
     assert_allclose(result.means.high - result.means.low, 3.92 * stds / np.sqrt(sizes), rtol=0.15)
     assert_allclose(result.weights.high - result.weights.low, 3.92 * np.sqrt(0.21 / 800), rtol=0.15)
     for interval in (result.weights, result.means, result.stds, result.boundaries):

@@ -146,7 +146,9 @@ def _distinct_leaders(found: _Candidates, n: Array) -> _Candidates:
 def _unrun(genes: Array) -> _Candidates:
     history = np.empty(genes.shape[:2], dtype=object)
     history.fill(np.empty(0))
-    return _Candidates(genes, np.zeros(history.shape), *np.zeros((2, *history.shape), dtype=bool), history)
+    return _Candidates(
+        genes, np.zeros(history.shape), np.zeros(history.shape, bool), np.zeros(history.shape, bool), history
+    )
 
 
 def _run(

@@ -112,8 +112,10 @@ class Objective:
         b, k = expectation.weights.shape
         shape = b, k * self.capped
         past, normals = np.full(shape, -1.0), np.zeros((*shape, 3 * k + N_EXTRAS))
+        if not self.capped:
+            return past, normals
         # The exact overlap is dear, and matters only near the cap.
-        near = np.flatnonzero(expectation.binned_overlap() > self.tolerance - _NEAR_CAP) if self.capped else []
+        near = np.flatnonzero(expectation.binned_overlap() > self.tolerance - _NEAR_CAP)
         if len(near):
             weights = expectation.weights[near]
             shares, slopes = overlaps_with_gradient(weights, expectation.means[near], expectation.stds[near])

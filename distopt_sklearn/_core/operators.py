@@ -96,7 +96,7 @@ def relocate(genes: Array, merged: Array, target: Array, excess: Array) -> Array
 
 
 def all_relocations(genes: Array, excess: Array, *, splits: bool = True) -> Array:
-    """Return the (b, k (k - 1), p) ways to relocate one component of each of (b, p) genes, or the k - 1 to ``excess``."""
+    """Return the (b, moves, p) ways to relocate a component of (b, p) genes: to the ``excess``, or to split another."""
     k = n_components(genes)
     merged, target = np.divmod(np.arange(k * (k - 1)), k) if splits else (np.arange(k - 1), np.arange(1, k))
     parents, places = (part.repeat(len(merged), axis=0) for part in (in_order(genes), excess))

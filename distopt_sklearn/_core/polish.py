@@ -1,13 +1,16 @@
 """A batch of constrained minimisations: damped Gauss-Newton steps on an augmented Lagrangian."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .arrays import Array
 
+Batch = TypeVar("Batch", bound=tuple)
+
 _LONGEST_STEP = 1.5
+_STUCK = 1e7  # the damping at which no step, however short, gains
 _PATIENCE = 12  # a start stays in the race while this many steps at its pace would catch the leader
 
 
@@ -30,6 +33,32 @@ class Polished(NamedTuple):
     converged: Array  # (b,)
 
 
+class _Runs(NamedTuple):
+    """The state of the descents that are still going."""
+
+    numbers: Array  # positions among the starts
+    problems: Array
+    points: Array
+    low: Array
+    high: Array
+    stiffness: Array
+    multipliers: Array
+    curvature: Array
+    damping: Array
+    pace: Array  # the last gain
+
+
+class _Move(NamedTuple):
+    """The step that each descent proposes."""
+
+    step: Array
+    trial: Array
+    bent: Array  # curvature times step
+    prices: Array  # the multipliers that it implies
+    merit: Array  # before the step
+    foreseen: Array  # the gain that the model promises
+
+
 def polish(
     model_at: Callable[[Array, Array], LocalModel],
     starts: Array,
@@ -46,80 +75,91 @@ def polish(
     ``bounds`` and ``stiffness`` (the price of a violated constraint) are per problem. With ``to_beat``, the starts of a
     problem race: one that can no longer overtake the best, or that merit, is given up.
     """
-    result = Polished(starts.copy(), np.empty(len(starts)), np.empty(len(starts)), np.zeros(len(starts), dtype=bool))
-    runs, points, here = np.arange(len(starts)), starts, model_at(starts, problems)
-    low, high, stiffness = bounds[0][problems], bounds[1][problems], stiffness[problems, None]
-    multipliers, curvature = np.zeros(here.constraints.shape), here.hessian
-    damping, pace = np.full(len(starts), 0.05), np.full(len(starts), np.inf)
+    b = len(starts)
+    result = Polished(starts.copy(), np.empty(b), np.empty(b), np.zeros(b, dtype=bool))
+    here = model_at(starts, problems)
+    runs = _Runs(
+        *(np.arange(b), problems, starts, bounds[0][problems], bounds[1][problems], stiffness[problems, None]),
+        *(np.zeros(here.constraints.shape), here.hessian, np.full(b, 0.05), np.full(b, np.inf)),
+    )
     leading = None if to_beat is None else to_beat.copy()
     for iteration in range(max_iter + 1):
-        step, prices = _step(here, curvature, damping, multipliers, stiffness, points <= low, points >= high)
-        step *= np.minimum(1.0, _LONGEST_STEP / (np.abs(step / here.units).max(axis=1, keepdims=True) + 1e-300))
-        trial = np.minimum(np.maximum(points + step, low), high)
-        step = trial - points
-        bent = np.vecdot(curvature, step[:, None])
-        price_here = _price(here.constraints, multipliers, stiffness)
-        foreseen = price_here - np.vecdot(step, here.gradient + 0.5 * bent)
-        foreseen -= _price(here.constraints + np.vecdot(here.normals, step[:, None]), multipliers, stiffness)
-        merit = here.value + price_here
-        unsettled = np.abs(np.maximum(here.constraints, -multipliers / stiffness)).max(axis=1, initial=0.0)
-        hope = np.abs(foreseen) * (1 + 100 * np.minimum(damping, 1.0))
-        settled = (hope < tol * (1 + 0.01 * np.abs(merit))) & (unsettled < 1e-4)
-        going = ~settled & (damping < 1e7) & (iteration < max_iter)
+        move = _propose(here, runs)
+        unsettled = np.abs(np.maximum(here.constraints, -runs.multipliers / runs.stiffness)).max(axis=1, initial=0.0)
+        # A heavily damped step promises less than there is to gain.
+        hope = np.abs(move.foreseen) * (1 + 100 * np.minimum(runs.damping, 1.0))
+        settled = (hope < tol * (1 + 0.01 * np.abs(move.merit))) & (unsettled < 1e-4) | (runs.damping >= _STUCK)
+        going = ~settled & (iteration < max_iter)
         if leading is not None and iteration >= 2:
-            np.minimum.at(leading, problems, np.where(unsettled < 1e-2, merit, np.inf))
-            going &= merit - _PATIENCE * np.maximum(hope, pace) < leading[problems] + 1e-3
+            np.minimum.at(leading, runs.problems, np.where(unsettled < 1e-2, move.merit, np.inf))
+            going &= move.merit - _PATIENCE * np.maximum(hope, runs.pace) < leading[runs.problems] + 1e-3
         if not going.all():
-            ended = runs[~going]
-            result.points[ended], result.merit[ended] = points[~going], merit[~going]
-            result.violation[ended] = here.constraints[~going].max(axis=1, initial=0.0)
-            result.converged[ended] = (settled | (damping >= 1e7))[~going]
+            outcome = runs.points, move.merit, here.constraints.max(axis=1, initial=0.0), settled
+            for kept, latest in zip(result, outcome, strict=True):
+                kept[runs.numbers] = latest
             if not going.any():
                 break
-            kept = np.flatnonzero(going)
-            here = LocalModel(*(part[kept] for part in here))
-            state = runs, problems, points, trial, step, bent, foreseen, merit, prices, multipliers, curvature
-            runs, problems, points, trial, step, bent, foreseen, merit, prices, multipliers, curvature = (
-                part[kept] for part in state
-            )
-            low, high, stiffness, damping, pace = (part[kept] for part in (low, high, stiffness, damping, pace))
-        there = model_at(trial, problems)
-        gain = merit - there.value - _price(there.constraints, multipliers, stiffness)
-        better = gain > -1e-10 * (1 + np.abs(merit))
-        quality = gain / np.maximum(foreseen, 1e-300)
-        damping = np.maximum(damping * np.where(quality > 0.6, 0.15, np.where(quality > 0.2, 0.7, 2.0)), 1e-7)
-        damping = np.where(better, damping, np.maximum(3 * damping, 3e-3))
-        pace = np.where(better, gain, pace)
-        # Gauss-Newton is quick far out, but misses the curvature of a poor fit and of the constraints (Fletcher & Xu).
-        turn = there.gradient - here.gradient + (prices[:, None] @ (there.normals - here.normals))[:, 0]
-        fresh = better & (gain > 0.1 + 0.01 * np.abs(merit))
-        curvature = np.where(fresh[:, None, None], there.hessian, _secant_update(curvature, step, bent, turn, better))
-        multipliers = np.where(better[:, None], prices, multipliers)
-        worse = np.flatnonzero(~better)
-        if len(worse):
-            for new, old in zip((trial, *there), (points, *here), strict=True):
-                new[worse] = old[worse]
-        points, here = trial, there
+            rows = np.flatnonzero(going)
+            here, runs, move = _subset(here, rows), _subset(runs, rows), _subset(move, rows)
+        here, runs = _advance(here, model_at(move.trial, runs.problems), runs, move)
     return result
 
 
-def _price(constraints: Array, multipliers: Array, stiffness: Array) -> Array:
+def _subset(batch: Batch, rows: Array) -> Batch:
+    return type(batch)(*(part[rows] for part in batch))
+
+
+def _propose(here: LocalModel, runs: _Runs) -> _Move:
+    step, prices = _step(here, runs)
+    step *= np.minimum(1.0, _LONGEST_STEP / (np.abs(step / here.units).max(axis=1, keepdims=True) + 1e-300))
+    trial = np.minimum(np.maximum(runs.points + step, runs.low), runs.high)
+    step = trial - runs.points
+    bent, charge = np.vecdot(runs.curvature, step[:, None]), _charge(here.constraints, runs)
+    foreseen = charge - np.vecdot(step, here.gradient + 0.5 * bent)
+    foreseen -= _charge(here.constraints + np.vecdot(here.normals, step[:, None]), runs)
+    return _Move(step, trial, bent, prices, here.value + charge, foreseen)
+
+
+def _advance(here: LocalModel, there: LocalModel, runs: _Runs, move: _Move) -> tuple[LocalModel, _Runs]:
+    """Take the steps that gain, and learn from all of them."""
+    gain = move.merit - there.value - _charge(there.constraints, runs)
+    better = gain > -1e-10 * (1 + np.abs(move.merit))
+    quality = gain / np.maximum(move.foreseen, 1e-300)
+    damping = np.maximum(runs.damping * np.where(quality > 0.6, 0.15, np.where(quality > 0.2, 0.7, 2.0)), 1e-7)
+    # Gauss-Newton is quick far out, but misses the curvature of a poor fit and of the constraints (Fletcher & Xu).
+    fresh = gain > 0.1 + 0.01 * np.abs(move.merit)
+    curvature = there.hessian
+    if not fresh.all():
+        turn = there.gradient - here.gradient + (move.prices[:, None] @ (there.normals - here.normals))[:, 0]
+        learnt = _secant_update(runs.curvature, move.step, move.bent, turn, better)
+        curvature = np.where(fresh[:, None, None], curvature, learnt)
+    worse = np.flatnonzero(~better)
+    if len(worse):
+        damping[worse] = np.maximum(3 * damping[worse], 3e-3)
+        after, before = (move.trial, move.prices, gain, *there), (runs.points, runs.multipliers, runs.pace, *here)
+        for new, old in zip(after, before, strict=True):
+            new[worse] = old[worse]
+    return there, runs._replace(
+        points=move.trial, multipliers=move.prices, curvature=curvature, damping=damping, pace=gain
+    )
+
+
+def _charge(constraints: Array, runs: _Runs) -> Array:
     """Return the augmented Lagrangian's charge for the constraints."""
-    charged = np.maximum(constraints, -multipliers / stiffness)
-    return np.vecdot(charged, multipliers + 0.5 * stiffness * charged)
+    charged = np.maximum(constraints, -runs.multipliers / runs.stiffness)
+    return np.vecdot(charged, runs.multipliers + 0.5 * runs.stiffness * charged)
 
 
-def _step(
-    here: LocalModel, curvature: Array, damping: Array, multipliers: Array, stiffness: Array, low: Array, high: Array
-) -> tuple[Array, Array]:
+def _step(here: LocalModel, runs: _Runs) -> tuple[Array, Array]:
     """Return the step that minimises the damped model, and the multipliers that it implies."""
+    multipliers, stiffness = runs.multipliers, runs.stiffness
     b, p = here.gradient.shape
     slope = here.gradient + (multipliers[:, None] @ here.normals)[:, 0]
-    pinned = (low & (slope > 0)) | (high & (slope < 0))
-    system = curvature.copy()
+    pinned = np.where(slope > 0, runs.points <= runs.low, runs.points >= runs.high)
+    system = runs.curvature.copy()
     diagonal = system.reshape(b, -1)[:, :: p + 1]
     # The relative part keeps the system regular where the curvature dwarfs the damping.
-    diagonal += here.metric * (damping[:, None] + 1e12 * pinned) + 1e-11 * diagonal
+    diagonal += here.metric * (runs.damping[:, None] + 1e12 * pinned) + 1e-11 * diagonal
     sides = np.concatenate([here.gradient[:, None], here.normals], axis=1)
     solved = np.linalg.solve(system, sides.mT)
     coupling = here.normals @ solved
@@ -130,7 +170,7 @@ def _step(
     c = wanted.shape[1]
     identity = np.eye(c)
     coupling = coupling[..., 1:] * (1 + 1e-11 * identity) + identity / stiffness[..., None]
-    for _ in range(c + 1):
+    for _ in range(c + 1):  # an active-set solution of the dual
         restricted = np.where(active[:, None] & active[..., None], coupling, identity)
         prices = np.linalg.solve(restricted, (wanted * active)[..., None])[..., 0]
         revised = np.where(active, prices > 0, wanted > np.vecdot(coupling, prices[:, None]))

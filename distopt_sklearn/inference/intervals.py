@@ -117,8 +117,10 @@ def bootstrap(
     # Order statistics, because a cut-off is infinite in a resample where its group is empty.
     rank = max(int((len(drawn) + 1) * (1 - confidence_level) / 2 + 1e-9) - 1, 0)
     ordered = (np.sort(part, axis=0) for part in describe(wrapped, drawn))
-    intervals = (Interval(point[0], part[rank], part[-1 - rank]) for point, part in zip(estimate, ordered, strict=True))
-    return BootstrapResult(*intervals, confidence_level=confidence_level, n_resamples=len(drawn))  # type: ignore[misc]
+    shares, means, stds, boundaries = (
+        Interval(point[0], part[rank], part[-1 - rank]) for point, part in zip(estimate, ordered, strict=True)
+    )
+    return BootstrapResult(shares, means, stds, boundaries, confidence_level, len(drawn))
 
 
 def _refit_column(refits: Any, sample: Sample, numbers: range, rng: np.random.Generator) -> Array:

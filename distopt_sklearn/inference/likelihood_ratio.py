@@ -52,7 +52,8 @@ def likelihood_ratio_test(
     """
     resampling = Resampling.checked(n_resamples, n_jobs, random_state, verbose)
     wrapped = [find_mixture(model, X, sample_weight, "likelihood_ratio_test") for model in (null, alternative)]
-    if any(one.steps for one in wrapped) and not np.allclose(*(one.numbers(X) for one in wrapped), equal_nan=True):
+    first, second = wrapped
+    if (first.steps or second.steps) and not np.allclose(first.numbers(X), second.numbers(X), equal_nan=True):
         raise ValueError(
             "The two pipelines transform X differently, so their likelihoods do not compare. Share the steps."
         )

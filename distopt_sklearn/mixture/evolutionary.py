@@ -164,7 +164,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
         - Crossover pairs components in order of mean, and averages the logs of weights and standard deviations.
         """
         check_number("n_components", n_components, 1, integer=True)
-        preset = {
+        preset: dict[str, Any] = {
             "objective": "chi2",
             "binning": "uniform",
             "shrinkage": 0.0,
