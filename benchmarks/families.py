@@ -1,6 +1,7 @@
-"""FamilyMixture beside StepMix on mixed tables, and the time of each family. Run: python -m benchmarks.families."""
+"""FamilyMixture beside StepMix on mixed tables, and the time of each family."""
 
-import time
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
@@ -8,7 +9,9 @@ from sklearn.metrics import adjusted_rand_score
 from distopt_sklearn import FamilyMixture
 from distopt_sklearn import families as f
 
+from .measure import timed
 from .peers import stepmix
+from .tables import duration, ratio, table
 
 MEASUREMENTS, CATEGORIES, STATES = 5, 5, 4
 TABLES = [(100_000, 4, 0.0), (100_000, 4, 0.1), (100_000, 2, 0.0), (1000, 4, 0.0)]  # rows, classes, share missing
@@ -43,33 +46,30 @@ def family_data(n, rng):
     ]
 
 
-def timed(function, *arguments):
-    """Return a result and the processor seconds that it took."""
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
-
-
-def run():
-    """Print both tables as Markdown."""
-    print("| rows | classes | missing | FamilyMixture | StepMix | ratio | log-likelihood per row | StepMix's |")
-    print("|---|---|---|---|---|---|---|---|")
+def stepmix_rows(designs):
     family = f.Product([f.Normal()] * MEASUREMENTS + [f.Multistate()] * CATEGORIES)
-    for seed, (n, k, missing) in enumerate(TABLES):
+    for seed, (n, k, missing) in enumerate(designs):
         X, _ = mixed_table(n, k, missing, np.random.default_rng(seed))
-        ours, our_time = timed(FamilyMixture(family, k, random_state=0).fit, X)
-        peer, peer_time = timed(stepmix.fit, X, MEASUREMENTS, k, 0)
-        print(
-            f"| {n:,} | {k} | {missing:.0%} | {our_time:.3f} s | {peer_time:.3f} s | {peer_time / our_time:.1f}x "
-            f"| {ours.score(X):.6f} | {peer.score(X):.6f} |"
-        )
-    print("\n| family, 3 classes | 1,000 rows | 100,000 rows | adjusted Rand index at 100,000 |\n|---|---|---|---|")
-    (_, small), (y, large) = (family_data(n, np.random.default_rng(0)) for n in (1000, 100_000))
+        ours, our_time = timed(partial(FamilyMixture(family, k, random_state=0).fit, X), 0.2)
+        peer, peer_time = timed(partial(stepmix.fit, X, MEASUREMENTS, k, 0), 0.2)
+        times = duration(our_time), duration(peer_time), ratio(peer_time / our_time)
+        yield [f"{n:,}", k, f"{missing:.0%}", *times, f"{ours.score(X):.6f}", f"{peer.score(X):.6f}"]
+
+
+def family_rows(sizes):
+    (_, small), (y, large) = (family_data(n, np.random.default_rng(0)) for n in sizes)
     for (family, few), (_, many) in zip(small, large, strict=True):
         model = FamilyMixture(family, 3, random_state=0)
-        short, long = (timed(model.fit, X)[1] for X in (few, many))
-        index = adjusted_rand_score(y, model.predict(many))
-        print(f"| {type(family).__name__} | {short:.3f} s | {long:.3f} s | {index:.3f} |")
+        times = [duration(timed(partial(model.fit, X)).seconds) for X in (few, many)]
+        yield [f"`{type(family).__name__}`", *times, f"{adjusted_rand_score(y, model.predict(many)):.3f}"]
 
 
-if __name__ == "__main__":
-    run()
+def tables(quick: bool) -> Iterator[str]:
+    yield table(
+        f"**Beside StepMix**, on {MEASUREMENTS} normal and {CATEGORIES} categorical columns.",
+        ["rows", "classes", "missing", "our time", "StepMix's time", "ratio", "our quality", "StepMix's quality"],
+        stepmix_rows([(300, 2, 0.1)] if quick else TABLES),
+    )
+    sizes = (100, 300) if quick else (1000, 100_000)
+    headings = ["family", *(f"{n:,} rows" for n in sizes), f"ARI at {sizes[1]:,}"]
+    yield table("**Each family**, with three classes.", headings, family_rows(sizes))

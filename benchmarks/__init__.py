@@ -1,0 +1,1 @@
+"""The project's published figures. Run ``python -m benchmarks --help``."""

@@ -1,0 +1,1 @@
+"""One adapter for each program that we compare with."""
