@@ -145,18 +145,36 @@ def test_logs_are_drawn_on_a_log_axis_in_original_units(model):
 
 
 @pytest.mark.parametrize("kind", [MixtureDisplay, QQDisplay, PosteriorDisplay])
-@pytest.mark.parametrize("model", [evolved(), EMGMM(3)])
-def test_strays_are_counted_and_do_not_squash_the_plot(kind, model):
+def test_strays_are_counted_and_do_not_squash_the_plot(kind):
     data = np.r_[X, [[-999]] * 30, [[1e7]]]
-    ax = kind.from_estimator(model.fit(data), data).ax_
+    ax = kind.from_estimator(evolved().fit(data), data).ax_
     assert -10 < ax.get_xlim()[0] < ax.get_xlim()[1] < 40
     assert "31 values off the axis" in legend_texts(ax)
+
+
+def test_a_component_stretched_over_strays_does_not_widen_the_axis():
+    model = EMGMM.from_parameters([0.56, 0.38, 0.06], [10, 18, 3e5], [2, 2.5, 2e6])
+    display = MixtureDisplay.from_estimator(model, np.r_[X, [[-999]] * 30, [[1e7]]])
+    assert display.n_off_axis == 31
+    assert display.ax_.get_xlim()[1] < 40
+
+
+def test_qq_counts_codes_in_the_ranks_if_the_model_covers_them():
+    model = EMGMM.from_parameters([100, 300, 200], [-999, 10, 18], [1, 2, 2.5])
+    display = QQDisplay.from_estimator(model, np.r_[X, [[-999]] * 100])
+    assert_allclose(model.cdf(display.expected), (100.5 + np.arange(500)) / 600)
 
 
 def test_curves_and_bars_leave_out_the_same_share_for_strays():
     display = drawn(evolved(), np.r_[X, [[-999]] * 100])
     grid, total = display.mixture_line_.get_data()
     assert_allclose([area(display.histogram_), np.trapezoid(total, grid)], 5 / 6, atol=0.02)
+
+
+def test_a_spike_of_imputed_values_is_drawn():
+    display = drawn(evolved(), np.r_[X, [[X.mean()]] * 30])
+    assert display.n_off_axis == 0
+    assert area(display.histogram_) == pytest.approx(1)
 
 
 def test_a_small_distant_group_stays_on_the_axis():

@@ -1,6 +1,6 @@
 """One column as a plot shows it: which rows are on the axis, and where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +40,6 @@ class Rows:
     sample: Sample
     shown: slice
     piles: tuple[float, float]  # the rows at the lower and the upper detection limit, which ``shown`` leaves out
-    n_below: float  # all the rows below those shown
 
     @classmethod
     def read(cls, wrapped: Wrapped, density: ColumnDensity, X: Any, sample_weight: Any) -> Self:
@@ -48,7 +47,10 @@ class Rows:
         # Bars follow the data's grid even if the model took the values as exact.
         options = ReadingOptions("auto", reading.censoring, reading.truncation, reading.log_scale)
         how = reading if reading.rounding.coarsest else options
-        whole = reduce_column(column, read_weights(sample_weight, len(column)), how)
+        weights = read_weights(sample_weight, len(column))
+        whole = reduce_column(column, weights, how)
+        if whole.reading.fill is not None:  # the fit sets imputed values aside, but the figure shows them
+            whole = reduce_column(column, weights, replace(whole.reading, fill=None))
         sample = whole.without_codes()
         values, unbounded = sample.values, np.isinf([sample.lower[:1].sum(), sample.upper[-1:].sum()])
         piles = sample.counts[[0, -1]] * unbounded
@@ -58,7 +60,9 @@ class Rows:
         measured = np.ones(len(values), dtype=bool)
         measured[[0, -1]] = ~unbounded
         kept = np.flatnonzero(near & measured if (near & measured).any() else measured)
-        return cls(sample, slice(kept[0], kept[-1] + 1), (piles[0], piles[1]), float(whole.rows_below(values[kept[0]])))
+        # A code has no say in the span, but is drawn if it falls inside it.
+        first, last = whole.values.searchsorted(values[kept[[0, -1]]])
+        return cls(whole, slice(first, last + 1), (piles[0], piles[1]))
 
     @property
     def total(self) -> float:

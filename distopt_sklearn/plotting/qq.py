@@ -27,6 +27,7 @@ class QQDisplay(style.Display):
     expected, observed : ndarray of shape (n_points,)
         The model's and the data's quantiles, in original units.
     n_off_axis : float
+        The rows that lie too far out to be drawn, or whose model quantile does.
 
     Examples
     --------
@@ -52,7 +53,7 @@ class QQDisplay(style.Display):
         rows = Rows.read(wrapped, density, X, sample_weight)
         sample, scale = rows.sample, Scale(wrapped, density, rows.span, X)
         values, counts = rows.working(sample.values[rows.shown]), sample.counts[rows.shown]
-        before, total = rows.n_below, rows.total
+        before, total = sample.cumulative[rows.shown.start], rows.total
         if density.background is not None:  # the quantiles are those of the groups, which leave strays out
             before, total = rows.piles[0], counts.sum() + sum(rows.piles)
         levels = np.clip((before + counts.cumsum() - counts / 2) / total, 1e-12, 1 - 1e-12)
