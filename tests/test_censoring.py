@@ -28,6 +28,18 @@ def test_a_pile_is_found_at_either_end(given, decimals):
         assert limits(np.clip(column(500, seed), *given).round(decimals)) == given
 
 
+@pytest.mark.parametrize("step", [0.1, 0.2, 0.25])
+def test_a_pile_past_the_peak_of_a_rounded_group_is_no_count(step):
+    for seed in range(10):
+        assert limits(np.maximum(np.round(column(1500, seed) / step), round(3.5 / step)) * step)[0] is not None
+
+
+@pytest.mark.parametrize(("step", "limit"), [(0.1, 1.6), (0.5, 3.0)])
+def test_half_the_limit_is_seen_on_a_grid_even_if_it_is_no_higher_than_its_neighbours(step, limit):
+    X = np.round(column() / step) * step
+    assert limits(np.where(limit - step / 2 > X, limit / 2, X))[0] == pytest.approx(limit - step)
+
+
 def test_three_equal_values_are_a_pile_and_two_are_not():
     x = np.sort(column(200)[:, 0])
     assert limits(np.maximum(x, x[2])) == (x[2], None)
@@ -53,6 +65,7 @@ NOT_CENSORED = {
     "rating scale": lambda rng: np.clip(rng.normal(2, 4, 1000).round(), 0, 10),
     "rounded exponential": lambda rng: rng.exponential(size=1000).round(1),
     "percentages": lambda rng: rng.beta(0.5, 0.5, 1000).round(2),
+    "partly rounded": lambda rng: np.append(rng.exponential(2, 500).round(), rng.exponential(2, 500)),
     "tight group": lambda rng: np.r_[rng.normal(0, 0.3, 500), rng.normal(20, 4, 500)].round(),
 }
 

@@ -42,6 +42,16 @@ def test_strays_do_not_decide_bic(strays):
     assert np.argmin([EvolutionaryGMM(k, random_state=0).fit(spoilt).bic(spoilt) for k in (1, 2, 3)]) == 1
 
 
+def test_a_code_is_found_beside_typing_errors_of_the_same_size():
+    spoilt = plus(X.round(1), [99] * 60 + [98.2, 104])
+    assert EvolutionaryGMM(2, random_state=0).fit(spoilt).is_outlier(spoilt).sum() == 62
+
+
+def test_many_zeros_apart_from_the_rest_are_a_group():
+    zeroed = np.where(X < 7.5, 0.0, X + 20)
+    assert_array_equal(EvolutionaryGMM(2, random_state=0).fit_predict(zeroed), zeroed[:, 0] > 0)
+
+
 def test_codes_leave_the_chi_square_alone():
     spoilt = plus(X, [-999] * 200)
     model = EvolutionaryGMM(2, random_state=0).fit(spoilt)

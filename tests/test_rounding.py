@@ -91,6 +91,7 @@ RECORDINGS = {
     "steps of two": lambda X: np.round(X / 2) * 2,
     "half rounded": lambda X: partly(X, 0.5, 1),
     "digit preference": lambda X: partly(X, 0.5, 1, 0.1),
+    "halves and wholes": lambda X: partly(X, 0.5, 1, 0.5),
     "converted and rounded again": lambda X: np.round(X.round() * 2.54) / 2.54,
 }
 

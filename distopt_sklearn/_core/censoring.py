@@ -1,5 +1,6 @@
 """Tell a pile at a detection limit from an end value that is merely common."""
 
+from bisect import bisect
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,12 @@ _NEIGHBOURS = 10
 _SCALE_LEVELS = 12  # a grid with no more levels than this is a rating scale
 _COUNT_LEVELS = 25
 _SUBSTITUTES = np.array([2.0, np.sqrt(2)])  # the limit, over the value that is written for it
+# How the 16 frequencies after an end value fall: as an overdispersed count's do, or as the side of a normal's.
+_PLACES = np.arange(1.0, 17.0)
+_COUNT_SHAPES = np.array([-a * np.log(_PLACES) - b * _PLACES for a in (0.5, 0.75, 1, 1.5, 2) for b in (0, 0.05, 0.15)])
+_NORMAL_SHAPES = np.array(
+    [-0.5 * (z + h * _PLACES) ** 2 for z in np.linspace(-1, 3, 9) for h in 0.8 / 1.25 ** np.arange(16)]
+)
 
 
 class Pile(NamedTuple):
@@ -30,13 +37,17 @@ def find_piles(values: Array, counts: Array, rounding: Rounding, *, dilutions: b
     if len(values) < LEAST_LEVELS or max(counts[:_MOST_STRAYS].max(), counts[-_MOST_STRAYS:].max()) < 3:
         return Pile(), Pile()
     span = bulk_span(values)
-    if not dilutions and len(values) <= _SCALE_LEVELS + 2 and 0 < span < _SCALE_LEVELS * rounding.typical:
-        # Strays and codes are no levels of the scale.
-        levels = np.count_nonzero(np.abs(values - values[len(values) // 2]) <= _SCALE_LEVELS * rounding.typical)
-        if levels <= _SCALE_LEVELS:
-            return Pile(), Pile()
     low, high = (_pile(values[::way], counts[::way], way, rounding, span, dilutions) for way in (1, -1))
     return low, high
+
+
+def _is_rating_scale(values: Array, step: float) -> bool:
+    """Whether the values, strays aside, are a few adjacent levels that are or may have been whole numbers."""
+    if not step or len(values) > _SCALE_LEVELS + _MOST_STRAYS:
+        return False
+    levels = values[np.abs(values - values[len(values) // 2]) <= (_SCALE_LEVELS + 1) * step]
+    decimal = step < 0.9 and abs(100 * step - round(100 * step)) < 1e-4 and abs(np.ptp(levels) - 1) > 1e-4
+    return bool(np.ptp(levels) < (_SCALE_LEVELS - 0.5) * step and not decimal)
 
 
 def _pile(values: Array, counts: Array, way: int, rounding: Rounding, span: float, dilutions: bool) -> Pile:
@@ -51,25 +62,33 @@ def _pile(values: Array, counts: Array, way: int, rounding: Rounding, span: floa
     if dilutions:  # a series stops at the ends of the plate, so a commonest end value is a limit
         pile, beside = counts[start : start + 2]
         return Pile(end, end - way * span) if pile - beside > 2 * np.sqrt(pile + beside) else Pile()
+    if _is_rating_scale(values, rounding.step):
+        return Pile()
+    if len(rounding.heaps) and rounding.on_heap(values[[start]])[1][0]:
+        return Pile(end, end - way * span) if _tops_heaps(values[start:-1], counts[start:-1], rounding) else Pile()
     near = slice(start, min(start + _EXAMINED, len(values) - 1))  # the other end may hold a pile too
     values, counts, step = values[near], counts[near], rounding.step
-    if len(rounding.heaps):  # a heap is judged against other heaps, and a finer value against other fine ones
+    if len(rounding.heaps):  # a finer value is judged against other fine ones
         heaped = rounding.on_heap(values)[1]
-        if heaped[0]:
-            return Pile(end, end - way * span) if _tops_heaps(counts[0], counts[heaped][1:], counts[1:]) else Pile()
         values, counts = values[~heaped], counts[~heaped]
         if len(values) < LEAST_LEVELS:
             return Pile(end, end - way * span) if counts[0] > 3 * counts[1:].max(initial=1.0) else Pile()
     distances, neighbours = way * (values[1:] - values[1]), min(_NEIGHBOURS, len(values) - 2)
     spacing, gap = distances[neighbours] / neighbours, way * (values[1] - end)
     may_count = step == 1 and way == 1 and end in (0, 1)
-    if (may_count and few_levels) or not _is_pile(counts[0], counts[1:], distances, step, may_count):
+    # Half the limit, written for the values under it, stands apart from the grid however few they are.
+    halved = way == 1 and gap > 2.5 * step > 0 and np.abs(end * _SUBSTITUTES - values[1]).min() < 1.01 * step
+    halved = halved and distances[3] < 3.5 * step and counts[0] >= max(5, counts[1:3].mean())
+    if not halved and ((may_count and few_levels) or not _is_pile(counts[0], counts[1:], distances, step, may_count)):
         return Pile()
     # Laboratories also write 0 or half the limit. The limit is then where the measured values begin, abruptly.
     limit, row_spacing = end, spacing / counts[1 : neighbours + 1].mean()
-    if gap > 4 * spacing and (counts[0] * row_spacing < span / 2 or others.sum() * row_spacing < 4 * span):
+    abrupt = counts[0] * row_spacing < span / 2 or others.sum() * row_spacing < 4 * span
+    if step:  # on a full grid even a short gap is telling
+        spacing = max(row_spacing, 0.15 * step)
+    if abrupt and gap > max(4 * spacing, 1.5 * step):
         named = [float(f"{limit:.7g}") for limit in end * _SUBSTITUTES if way == 1]
-        named = [limit for limit in named if 0 < values[1] - limit < 5 * spacing and limit > end]
+        named = [limit for limit in named if 0.5 * step < values[1] - limit < 5 * spacing and limit > end]
         if named:
             limit = named[0]
         elif gap > 10 * spacing:
@@ -88,33 +107,49 @@ def _is_pile(pile: float, counts: Array, distances: Array, step: float, may_coun
     if (
         np.median(np.diff(places[: neighbours + 1])) > 1
     ):  # a fine grid, mostly empty, on which weights alone make counts differ
-        return pile > 2 * counts.max() and _exceeds(pile, max(rate, _extrapolate(cells) * (cells[0] > 2)))
-    first, second, later, last = cells[:2].mean(), cells[2:4].mean(), cells[4:8].mean(), cells[8:].mean()
-    # The frequencies of an overdispersed count fall fast at first, then ever more slowly.
-    if may_count:
-        falling = cells[0] > 1.5 * cells[3:7].mean() or first > 2 * last + 1
-    else:
-        falling = first > 1.4 * later > 1.4 * last and first > 2 * last + 1 and pile < 10 * cells[0]
-        falling = falling and (second + 0.5) / (later + 0.5) < ((first + 0.5) / (second + 0.5)) ** 1.3 + 3 / first
-    expected = max(_extrapolate(cells), rate)
-    return not falling and pile > 1.5 * counts[:_NEIGHBOURS].max() and _exceeds(pile, expected)
-
-
-def _tops_heaps(pile: float, heaps: Array, others: Array) -> bool:
-    """Whether a heap at the end is far above the heaps next to it."""
-    if len(heaps) < 2:
+        return pile > 2 * counts.max() and _exceeds(pile, max(1.5 * rate, _common_end(cells) * (cells[0] > 2)))
+    if pile <= 1.5 * counts[:_NEIGHBOURS].max() or not _exceeds(pile, max(1.5 * rate, _common_end(cells))):
         return False
-    return pile > 1.5 * others.max() and _exceeds(pile, max(_extrapolate(heaps), heaps[:_NEIGHBOURS].mean()))
+    if may_count:
+        return bool(cells[0] <= 1.5 * cells[3:7].mean() and cells[:2].mean() <= 2 * cells[8:].mean() + 1)
+    return not _falls_like_a_count(cells, pile)
 
 
-def _extrapolate(cells: Array) -> float:
-    """Return the rows that the cell before these would hold if their rise toward it went on."""
+def _falls_like_a_count(cells: Array, pile: float) -> bool:
+    """Whether frequencies fall fast at first and then ever more slowly, up to the valley before any further group."""
+    pairs = cells[1:] + cells[:-1]
+    risen = np.flatnonzero(pairs > 2 * np.minimum.accumulate(pairs) + 5)
+    cells = cells[: max(pairs[: risen[0]].argmin() + 1, 3)] if len(risen) else cells
+    count, normal = (
+        (shapes @ cells - cells.sum() * np.log(np.exp(shapes).sum(axis=1))).max()
+        for shapes in (_COUNT_SHAPES[:, : len(cells)], _NORMAL_SHAPES[:, : len(cells)])
+    )
+    # Where the two fit alike, the height of the pile decides: few counts have many more zeros than ones.
+    return bool(count - normal > max(6 * np.log(pile / cells[0] / 4), -0.5) and pile < 7 * cells[0])
+
+
+def _tops_heaps(values: Array, counts: Array, rounding: Rounding) -> bool:
+    """Whether the first value, a heap, is far above what the finer values around it, or else the next heaps, give."""
+    width = rounding.widths(values[:1])[0]
+    own, near = (bisect(values, reach * width, key=lambda value: abs(value - values[0])) for reach in (0.5, 10.5))
+    tied = 1 + np.flatnonzero(counts[1:near] >= 2)
+    heaps = counts[tied[rounding.on_heap(values[tied])[1]]]
+    if len(heaps) < 2 or counts[0] <= 1.5 * heaps[:2].max():
+        return False
+    inside, further = counts[1:own].sum(), counts[own:near].sum() - heaps.sum()
+    if inside >= 5 and further >= 20:
+        return _exceeds(counts[0], 2.5 * (inside + np.sqrt(inside)) * heaps.sum() / further)
+    return _exceeds(counts[0], max(1.5 * heaps.mean(), _common_end(heaps)))
+
+
+def _common_end(cells: Array) -> float:
+    """Return the most rows that the cell before these could hold as a plain continuation of them."""
     first, second = cells[:2]
-    # The rise counts only as far as it is more than noise.
-    return float(max(first * (first - np.sqrt(first + second) + 1) / (second + 1), (first + second) / 2))
+    # A rise toward it counts only as far as it is more than noise.
+    trend = first * (first - np.sqrt(first + second) + 1) / (second + 1)
+    return float(max(min(1.9 * first, 1.5 * trend), 1.1 * trend, 0.75 * (first + second)))
 
 
-def _exceeds(pile: float, expected: float) -> bool:
-    """Whether a count lies three standard deviations above 1.5 times what is expected, by the Poisson deviance."""
-    allowed = 1.5 * expected
+def _exceeds(pile: float, allowed: float) -> bool:
+    """Whether a count lies three standard deviations above what is allowed, by the Poisson deviance."""
     return bool(pile > allowed and 2 * (pile * np.log(pile / allowed) - pile + allowed) > 9)

@@ -45,17 +45,22 @@ def find_fill(values: Array, counts: Array, rounding: Rounding) -> float | None:
     at = margin + int(inner.argmax())
     rows, span, step = counts[at], bulk_span(values), rounding.step
     near = slice(max(at - 4, 0), at + 5)
-    gaps = np.abs(np.delete(values[near], min(at, 4)) - values[at])
+    neighbours = np.delete(values[near], min(at, 4))
+    gaps = np.abs(neighbours - values[at])
     if rows < least:
         return None
     alone = len(rounding.heaps) and rows >= 0.8 * counts.sum()
-    if alone or (step and np.median(np.abs(gaps / step - np.rint(gaps / step))) > 0.1):  # off the grid
+    if alone or (step and _off_grid(gaps / step) > 0.02 + 4 * _off_grid(np.diff(neighbours) / step)):
         return float(values[at])
     if step and (50 * step > span or gaps.min() > 10 * step):  # a tight group can round to one value
         return None
     others = np.delete(inner, at - margin)
     beside = np.delete(counts[near], min(at, 4)).max()
     return float(values[at]) if rows >= 5 * max(beside, 1.0) and rows >= 4 * others.max() else None
+
+
+def _off_grid(steps: Array) -> float:
+    return float(np.median(np.abs(steps - np.rint(steps))))
 
 
 def find_codes(values: Array, counts: Array, step: float, recorded: Callable[[float], float]) -> Array:
@@ -65,26 +70,28 @@ def find_codes(values: Array, counts: Array, step: float, recorded: Callable[[fl
     if size < LEAST_LEVELS or max(counts[:reach].max(), counts[-reach:].max()) <= 1:
         return np.empty(0, dtype=np.intp)
     span, codes = bulk_span(values), []
+    coarse = 30 * step > span  # a whole group can round to one value
     for places in (np.arange(reach + 1), size - 1 - np.arange(reach + 1)):
         gaps = np.abs(np.diff(values[places])) / span
         for rank in np.flatnonzero(np.maximum.accumulate(gaps[::-1])[::-1] > 0.3):
-            rows, apart, room = counts[places[rank]], gaps[rank:].max(), gaps[max(rank - 1, 0) : rank + 1].min()
-            if rows <= 1:
+            at, apart, room = places[rank], gaps[rank:].max(), gaps[max(rank - 1, 0) : rank + 1].min()
+            if counts[at] <= 1:
                 continue
-            # Codes may be neighbours, as -999 and -998 are; the values of a distant group are not so heavily tied.
-            heavy = rows >= 3 * np.median(counts[:: 1 + size // 512]) and room * span > 2.5 * step
-            if is_customary(recorded(values[places[rank]])):
-                cluster = places[: rank + 1 + gaps[rank:].argmax()]
+            cluster, written = places[: rank + 1 + gaps[rank:].argmax()], recorded(values[at])
+            # Codes may lie near each other or near a stray; the values of a distant group are not so heavily tied.
+            heavy = counts[at] >= 3 * np.median(counts[:: 1 + size // 512]) and room * span > 2.5 * step
+            heavy |= counts[at] >= 5 * counts[cluster[cluster != at]].max(initial=1.0) and not coarse
+            share = counts[at] / counts.sum()
+            if is_customary(written):
                 is_code = (
-                    heavy or room > 0.3 or (apart > 15 and all(is_customary(recorded(v)) for v in values[cluster]))
+                    heavy or room > 0.3 or (apart > 15 and all(is_customary(recorded(values[i])) for i in cluster))
                 )
-            elif room > 1 or heavy:
-                # On a coarse grid, a whole group can round to one value.
-                share, coarse = rows / counts.sum(), 30 * step > span
-                is_code = apart > 50 or (apart > 15 and (share <= 0.25 or not coarse))
-                is_code |= apart > 1 and share <= 0.1 and not coarse
+            elif coarse or abs(written) < 1e-9 * abs(
+                recorded(values[size // 2])
+            ):  # or many zeros, which may be a class
+                is_code = (heavy or room > 1) and apart > (50 if share > 0.25 else 15 if coarse or share > 0.1 else 1)
             else:
-                is_code = False
+                is_code = (heavy or room > 1) and apart > (5 if share > 0.1 else 1)
             if is_code:
-                codes.append(places[rank])
+                codes.append(at)
     return np.sort(np.array(codes, dtype=np.intp))

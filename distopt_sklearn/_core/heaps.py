@@ -62,8 +62,11 @@ def _coarser_grid(values: Array, counts: Array, tied: Array, step: float) -> Rou
     common = np.arange(len(values))
     if len(values) > _COMMON_VALUES:
         common = tied[np.argpartition(-counts[tied], min(_COMMON_VALUES, len(tied) - 1))[:_COMMON_VALUES]]
-    points, rows, n = values[common], counts[common], counts.sum()
-    leaders = points[np.argsort(-rows, kind="stable")[: min(6, len(tied))]]
+    points, order = values[common], np.argsort(-counts[common], kind="stable")
+    leaders = points[order[: min(8, len(tied))]]
+    # A pile, a code or an imputed value must not outvote the heaps.
+    rows = np.minimum(counts[common], max(counts[common][order[min(3, len(order) - 1)]], 2.0))
+    n = counts.sum() - (counts[common] - rows).sum()
     ordered = np.sort(leaders)
     widths, origins = (np.diff(ordered) / _DIVISORS).ravel(), np.tile(ordered[1:], len(_DIVISORS))
     if step:
@@ -81,9 +84,11 @@ def _coarser_grid(values: Array, counts: Array, tied: Array, step: float) -> Rou
     best = np.lexsort((widths, gain))[-1]
     if gain[best] * n < 6:
         return None
-    # One heavy value between the heaps, such as a pile, is no reason to halve the grid.
+    # Nor are one or two such values between the heaps a reason to divide the grid.
     reached = on_grid.sum(axis=1)
-    best = np.lexsort((gain, np.rint(widths / widths[best]), (gain > 0) & (reached >= reached[best] - 1)))[-1]
+    best = np.lexsort(
+        (gain, np.rint(widths / widths[best]), (gain > 0) & (reached >= max(reached[best] - 2, 0.7 * reached[best])))
+    )[-1]
     width, origin = float(f"{widths[best]:.12g}"), origins[best]
     cells = np.unique(np.rint((np.append(points, values[:: 1 + len(values) // 65536]) - origin) / width))
     centres, running = origin + cells * width, np.append(0.0, np.cumsum(counts))
@@ -98,11 +103,15 @@ def _coarser_grid(values: Array, counts: Array, tied: Array, step: float) -> Rou
         others = np.append(counts, 0.0)
         others[first[last > first]] = 0.0
         rivals = np.maximum.reduceat(others, np.column_stack([starts, ends]).ravel())[::2]
+        if width < 3.5 * step:  # one neighbour alone would tower on any slope
+            rivals = (others[np.maximum(first - 1, 0)] + others[last]) / 2
         # A heap towers over the finer values beside it, which a narrow peak does not.
         towering = on_heap @ (on_heap >= 1.5 * rivals) >= 0.75 * on_heap.sum()
-        # Weighted rows come in lumps, so they vary more than counts do.
+        # Weighted rows come in lumps, so they vary more than counts do; on a full grid the lumps are small.
         others[others.argmax()] = 0.0  # one of them may be a pile or an imputed value
         lump = max(others @ others / max(others.sum(), 1.0), 1.0)
+        if len(values) * step > bulk_span(values):
+            lump = min(lump, max(3 * counts.min(), np.sqrt(lump * counts.min())))
         if not (towering and _stand_out(on_heap / lump, (running[ends] - running[starts]) / lump, chance[best])):
             return None
     # A heap keeps the spelling that the data give it.

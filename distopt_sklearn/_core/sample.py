@@ -184,9 +184,20 @@ def reduce_column(column: Array, weights: Array | None, how: ReadingOptions | Re
     if len(wide) and wide[0] == 0:
         # A value on an edge counts in the bin above it, and a pile at a lower limit belongs below.
         working[0] = min(working[0], upper[0] - 1e-9)
-    return Sample(
-        working, counts, wide, lower, upper, centre, scale, reading, sum(a.size for a in atoms), atoms, beyond
-    )
+    set_aside = sum(atom.size for atom in atoms)
+    sample = Sample(working, counts, wide, lower, upper, centre, scale, reading, set_aside, atoms, beyond)
+    return _halved_on_edges(sample) if len(reading.rounding.heaps) and reading.rounding.step else sample
+
+
+def _halved_on_edges(sample: Sample) -> Sample:
+    """Put half the rows of a finer value that lies on the edge between two heaps, such as 4.5, on either side."""
+    values, counts, edges = sample.values, sample.counts, sample.upper[:-1]
+    at = np.minimum(values.searchsorted(edges - 0.1 * sample._step), len(values) - 1)
+    on_edge = (np.abs(values[at] - edges) < 0.1 * sample._step) & ~np.isin(at, sample.wide)
+    at, edges = at[on_edge], edges[on_edge]
+    values[at], counts[at] = edges + 3e-9, counts[at] / 2
+    values, counts = np.insert(values, at, edges - 3e-9), np.insert(counts, at, counts[at])
+    return replace(sample, values=values, counts=counts, wide=sample.wide + at.searchsorted(sample.wide))
 
 
 def _intervals(values: Array, reading: Reading, least_width: float) -> tuple[Array, Array, Array]:
