@@ -64,7 +64,7 @@ def _pile(values: Array, counts: Array, way: int, rounding: Rounding, span: floa
         return Pile(end, end - way * span) if pile - beside > 2 * np.sqrt(pile + beside) else Pile()
     if _is_rating_scale(values, rounding.step):
         return Pile()
-    if len(rounding.heaps) and rounding.on_heap(values[[start]])[1][0]:
+    if len(rounding.heaps) and rounding.on_heap(values[start : start + 1])[1][0]:
         return Pile(end, end - way * span) if _tops_heaps(values[start:-1], counts[start:-1], rounding) else Pile()
     near = slice(start, min(start + _EXAMINED, len(values) - 1))  # the other end may hold a pile too
     values, counts, step = values[near], counts[near], rounding.step
