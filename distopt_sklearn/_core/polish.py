@@ -82,7 +82,7 @@ def polish(
         *(np.arange(b), problems, starts, bounds[0][problems], bounds[1][problems], stiffness[problems, None]),
         *(np.zeros(here.constraints.shape), here.hessian, np.full(b, 0.05), np.full(b, np.inf)),
     )
-    leading = None if to_beat is None else to_beat.copy()
+    finished = None if to_beat is None else to_beat.copy()
     for iteration in range(max_iter + 1):
         move = _propose(here, runs)
         unsettled = np.abs(np.maximum(here.constraints, -runs.multipliers / runs.stiffness)).max(axis=1, initial=0.0)
@@ -90,8 +90,11 @@ def polish(
         hope = np.abs(move.foreseen) * (1 + 100 * np.minimum(runs.damping, 1.0))
         settled = (hope < tol * (1 + 0.01 * np.abs(move.merit))) & (unsettled < 1e-4) | (runs.damping >= _STUCK)
         going = ~settled & (iteration < max_iter)
-        if leading is not None and iteration >= 2:
-            np.minimum.at(leading, runs.problems, np.where(unsettled < 1e-2, move.merit, np.inf))
+        if finished is not None and iteration >= 2:
+            # Until its multipliers settle, a merit is too low and may yet rise, so only a settled one stands for good.
+            np.minimum.at(finished, runs.problems[settled], move.merit[settled])
+            leading = finished.copy()
+            np.minimum.at(leading, runs.problems, move.merit + 10 * runs.stiffness[:, 0] * unsettled**2)
             going &= move.merit - _PATIENCE * np.maximum(hope, runs.pace) < leading[runs.problems] + 1e-3
         if not going.all():
             outcome = runs.points, move.merit, here.constraints.max(axis=1, initial=0.0), settled

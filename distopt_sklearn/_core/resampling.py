@@ -33,7 +33,9 @@ class EvolutionRefits:
     def of(
         cls, objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator
     ) -> "EvolutionRefits":
-        return cls(*rival_optima(objective, strategy, n_islands, rng))
+        objective, starts = rival_optima(objective, strategy, n_islands, rng)
+        # Full shrinkage would narrow the intervals around a biased centre; a little keeps resamples from collapsing.
+        return cls(replace(objective, shrinkage=0.2 * objective.shrinkage), starts)
 
     def __call__(self, size: int, rng: np.random.Generator) -> Array:
         """Return the (size, p) genes of resamples."""

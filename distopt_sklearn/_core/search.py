@@ -45,7 +45,10 @@ def search(
     best, agreeing = _race(objective, champions, columns, None)
     # Where most islands reach one close fit, whose components stand well apart, no other arrangement will gain.
     settled = (agreeing > 0.5) & (n_islands > 2) & (best.errors < 1.2 * objective.histograms.n_bins)
-    _relocate(objective, best, columns[~settled | (objective.overlap(best.genes) > _WELL_APART)])
+    overlap = objective.overlap(best.genes)
+    at_cap = (overlap > 0.99 * objective.tolerance) & objective.capped
+    _survey(objective, best, columns[at_cap])
+    _relocate(objective, best, columns[~settled | at_cap | (overlap > _WELL_APART)])
     if objective.shrinkage:
         _allow_for_shape(objective, best)
     return best._replace(genes=objective.meet_cap(best.genes)), history
@@ -65,7 +68,7 @@ def _race(objective: Objective, starts: Array, columns: Array, to_beat: Array | 
     owners = columns.repeat(n_starts)
     to_beat = np.full(len(objective.histograms.n), np.inf) if to_beat is None else to_beat
     polished = _polish(objective, starts.reshape(len(owners), -1), owners, to_beat)
-    chosen = _best_of(polished.merit, n_starts)
+    chosen = _best_of(polished.merit - 0.01 * polished.converged, n_starts)
     best = Solutions(polished.points[chosen], polished.merit[chosen], polished.converged[chosen])
     # Only a contender is worth the work of moving inside the cap.
     over = np.flatnonzero((polished.violation[chosen] > CAP_SLACK) & (best.errors < to_beat[columns]))
@@ -87,6 +90,17 @@ def rival_optima(
     merit = found.merit[order]
     distinct = np.diff(merit, prepend=-np.inf) > 0.02
     return objective, found.points[order[distinct & (merit < found.merit[0] + _RIVAL_MARGIN)][:_MAX_RIVALS]]
+
+
+def _survey(objective: Objective, best: Solutions, columns: Array) -> None:
+    """Polish evenly spread partitions too: a cap that binds makes many optima, which a start's error does not rank."""
+    if not len(columns):
+        return
+    count, n_cuts = min(12 * (objective.k - 1), 48), objective.k - 1
+    # Multiples of irrational steps fill the cube of cuts evenly.
+    cuts = (np.arange(1, count + 1)[:, None] * np.exp(np.arange(1, n_cuts + 1) / np.pi) + 0.5) % 1
+    found = descend(objective, operators.partition_starts(objective.histograms, cuts)[columns], columns, best.errors)
+    best.take_over(columns, found, found.errors < best.errors[columns] - 0.01)
 
 
 def _relocate(objective: Objective, best: Solutions, improving: Array) -> None:

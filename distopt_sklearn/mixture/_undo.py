@@ -18,15 +18,15 @@ def active_steps(pipeline: Pipeline) -> list[Any]:
 
 def undo(steps: Sequence[Any], values: Array) -> Array:
     """Return the values that the steps turn into ``values``, in their one output column."""
-    return _undo_steps(steps, values, 0)[0]
+    return undo_steps(steps, values, 0)[0]
 
 
-def _undo_steps(steps: Sequence[Any], values: Array, column: int) -> tuple[Array, int]:
+def undo_steps(steps: Sequence[Any], values: Array, column: int) -> tuple[Array, int]:
     """Return the values before the steps, and the input column that held them."""
     for step in reversed(steps):
         step = step.estimator if isinstance(step, FrozenEstimator) else step
         if isinstance(step, Pipeline):
-            values, column = _undo_steps(active_steps(step), values, column)
+            values, column = undo_steps(active_steps(step), values, column)
         elif isinstance(step, ColumnTransformer):
             values, column = _undo_column_transformer(step, values, column)
         elif hasattr(step, "get_support"):  # a selector only picks columns
@@ -40,7 +40,7 @@ def _undo_column_transformer(step: ColumnTransformer, values: Array, column: int
     name, span = next((name, span) for name, span in step.output_indices_.items() if span.start <= column < span.stop)
     part, picked = next((part, picked) for known, part, picked in step.transformers_ if known == name)
     values = values / (step.transformer_weights or {}).get(name, 1.0)
-    values, column = _undo_steps([] if part == "passthrough" else [part], values, column - span.start)
+    values, column = undo_steps([] if part == "passthrough" else [part], values, column - span.start)
     names = list(getattr(step, "feature_names_in_", []))
     if isinstance(picked, slice):
         if isinstance(picked.start, str) or isinstance(picked.stop, str):

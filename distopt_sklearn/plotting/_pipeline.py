@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array
 from .._validation import as_table
-from ..mixture._undo import _undo_steps, active_steps
+from ..mixture._undo import undo_steps, active_steps
 from ..mixture.wrapped import Wrapped
 
 
@@ -37,7 +37,7 @@ def _search(model: Any, kind: type) -> tuple[Any, tuple[Any, ...]] | None:
 
 def in_original_units(wrapped: Wrapped, X: Any, values: Array, column: int = 0) -> tuple[Array, int, str | None]:
     """Return finite values of one column as they were before the steps, and the position and name it had in X."""
-    values, source = _undo_steps(wrapped.steps, values, column)
+    values, source = undo_steps(wrapped.steps, values, column)
     first = wrapped.steps[0] if wrapped.steps else wrapped.mixture
     names = getattr(first, "feature_names_in_", getattr(as_table(X), "columns", ()))
     name = names[source] if source < len(names) else None
