@@ -40,6 +40,12 @@ def test_half_the_limit_is_seen_on_a_grid_even_if_it_is_no_higher_than_its_neigh
     assert limits(np.where(limit - step / 2 > X, limit / 2, X))[0] == pytest.approx(limit - step)
 
 
+def test_a_floor_inside_a_group_is_found_on_a_coarse_grid():
+    floored = [np.maximum(np.round(column(400, seed) * 2) / 2, 2.5) for seed in range(20)]
+    assert sum(limits(x) == (2.5, None) for x in floored) >= 16
+    assert all(limits(np.round(column(400, seed) * 2) / 2) == (None, None) for seed in range(100))
+
+
 def test_three_equal_values_are_a_pile_and_two_are_not():
     x = np.sort(column(200)[:, 0])
     assert limits(np.maximum(x, x[2])) == (x[2], None)

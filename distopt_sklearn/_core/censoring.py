@@ -16,6 +16,7 @@ _MOST_STRAYS = 8
 _NEIGHBOURS = 10
 _SCALE_LEVELS = 12  # a grid with no more levels than this is a rating scale
 _COUNT_LEVELS = 25
+_COARSE_LEVELS = 30
 _SUBSTITUTES = np.array([2.0, np.sqrt(2)])  # the limit, over the value that is written for it
 # How the 16 frequencies after an end value fall: as an overdispersed count's do, or as the side of a normal's.
 _PLACES = np.arange(1.0, 17.0)
@@ -41,12 +42,17 @@ def find_piles(values: Array, counts: Array, rounding: Rounding, *, dilutions: b
     return low, high
 
 
+def _is_decimal(step: float) -> bool:
+    """Whether a step is one that people choose, and not what a scaler made of it."""
+    return abs(100 * step - round(100 * step)) < 1e-4 and step > 0.005
+
+
 def _is_rating_scale(values: Array, step: float) -> bool:
     """Whether the values, strays aside, are a few adjacent levels that are or may have been whole numbers."""
     if not step or len(values) > _SCALE_LEVELS + _MOST_STRAYS:
         return False
     levels = values[np.abs(values - values[len(values) // 2]) <= (_SCALE_LEVELS + 1) * step]
-    decimal = step < 0.9 and abs(100 * step - round(100 * step)) < 1e-4 and abs(np.ptp(levels) - 1) > 1e-4
+    decimal = step < 0.9 and _is_decimal(step) and abs(np.ptp(levels) - 1) > 1e-4
     return bool(np.ptp(levels) < (_SCALE_LEVELS - 0.5) * step and not decimal)
 
 
@@ -79,7 +85,9 @@ def _pile(values: Array, counts: Array, way: int, rounding: Rounding, span: floa
     # Half the limit, written for the values under it, stands apart from the grid however few they are.
     halved = way == 1 and gap > 2.5 * step > 0 and np.abs(end * _SUBSTITUTES - values[1]).min() < 1.01 * step
     halved = halved and distances[3] < 3.5 * step and counts[0] >= max(5, counts[1:3].mean())
-    if not halved and ((may_count and few_levels) or not _is_pile(counts[0], counts[1:], distances, step, may_count)):
+    coarse = span < _COARSE_LEVELS * step and _is_decimal(step) and not may_count
+    shown = halved or (coarse and _cuts_a_slope(counts[0], counts[1:4], distances[2] / step))
+    if not shown and ((may_count and few_levels) or not _is_pile(counts[0], counts[1:], distances, step, may_count)):
         return Pile()
     # Laboratories also write 0 or half the limit. The limit is then where the measured values begin, abruptly.
     limit, row_spacing = end, spacing / counts[1 : neighbours + 1].mean()
@@ -113,6 +121,17 @@ def _is_pile(pile: float, counts: Array, distances: Array, step: float, may_coun
     if may_count:
         return bool(cells[0] <= 1.5 * cells[3:7].mean() and cells[:2].mean() <= 2 * cells[8:].mean() + 1)
     return not _falls_like_a_count(cells, pile)
+
+
+def _cuts_a_slope(pile: float, following: Array, steps_to_third: float) -> bool:
+    """Whether the end of a coarse grid towers over a gentle slope, which a group that wide would have continued.
+
+    With few cells to a group, a pile is seldom more than twice its neighbour, and no trend can be told from noise.
+    """
+    first, second, third = following
+    gentle = steps_to_third < 2.5 and second >= 0.3 * first and second + third >= max(0.5 * first, 6)
+    beside = (first + max(first, second)) / 2
+    return bool(gentle and pile > 1.25 * beside and pile - beside > 1.3 * np.sqrt(pile + beside))
 
 
 def _falls_like_a_count(cells: Array, pile: float) -> bool:

@@ -186,8 +186,8 @@ def is_collapsed(genes: Array, n: Array, least_variance: Array) -> Array:
     """Whether a component rests on a point or two, or is a spike on a few close or tied rows."""
     weights, means, stds = decode(genes)
     rows = weights * n[:, None]
-    spike = (rows < 6) & (stds < 0.03 * np.exp(np.vecdot(weights, np.log(stds)))[:, None])
-    pinned = (weights < 0.1) & (stds * stds < 1.001 * least_variance)
-    if pinned.any():  # tied rows that no other component could have produced are a group
-        pinned &= (np.abs(means[..., None] - means[:, None]) < 5 * stds[:, None]).sum(axis=2) > 1
-    return ((rows < 2.5) | spike | pinned).any(axis=1)
+    spike = (rows < 6) & (stds < 0.1 * np.exp(np.vecdot(weights, np.log(stds)))[:, None])
+    spike |= (weights < 0.1) & (stds * stds < 1.001 * least_variance)
+    if spike.any():  # rows that no other component could have produced are a group, however tight
+        spike &= (np.abs(means[..., None] - means[:, None]) < 5 * stds[:, None]).sum(axis=2) > 1
+    return ((rows < 2.5) | spike).any(axis=1)

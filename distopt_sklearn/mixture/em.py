@@ -1,5 +1,6 @@
 """Maximum-likelihood Gaussian mixtures as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -180,6 +181,15 @@ class EMGMM(BaseGaussianMixture):
         if self.warm_start and self.__sklearn_is_fitted__():
             settings["n_init"] = 1
         return fit_em_table(X, weights, resolution=read_resolution(self.resolution, X.shape[1]), seed=seed, **settings)
+
+    def _warn_about(self, fit: Fit) -> None:
+        super()._warn_about(fit)
+        if fit.collapsed and self.n_components > 1:
+            message = (
+                "Every maximum found has a component on too few rows to be a group. Use fewer components or, if there "
+                "are stray values, EvolutionaryGMM or (on one column) background=True."
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         self.lower_bounds_ = fit.history.tolist()
