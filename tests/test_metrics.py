@@ -65,6 +65,7 @@ def test_routed_weights_reach_the_fit_and_the_score(scorer):
     with sklearn.config_context(enable_metadata_routing=True):
         mixture = EMGMM(random_state=0).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         pipeline = make_pipeline(StandardScaler().set_fit_request(sample_weight=True), mixture)
+        pipeline.set_score_request(sample_weight=True)  # scikit-learn 1.6 asks for this
         search = GridSearchCV(pipeline, {"emgmm__n_components": [2]}, scoring=scorer, cv=SAME_ROWS, error_score="raise")
         search.fit(X, sample_weight=WEIGHTS)
     assert search.best_score_ == pytest.approx(

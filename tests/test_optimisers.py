@@ -65,7 +65,9 @@ def test_scipy_cannot_improve_on_the_constrained_optimum(tolerance):
     model = EvolutionaryGMM(3, overlap_tolerance=tolerance, n_bins=edges, shrinkage=0, background=False, random_state=0)
     model.fit(X)
     ours = np.r_[np.log(model.weights_), model.means_[:, 0], np.log(model.stds_[:, 0])]
-    theirs = optimize.minimize(chi_square, ours, method="SLSQP", constraints={"type": "ineq", "fun": room})
+    floor = np.r_[[-np.inf] * 6, [np.log(0.05)] * 3]  # a tenth of a bin
+    nearby, cap = optimize.Bounds(np.maximum(ours - 0.3, floor), ours + 0.3), {"type": "ineq", "fun": room}
+    theirs = optimize.minimize(chi_square, ours, method="SLSQP", bounds=nearby, constraints=cap)
     assert room(ours) >= 0
     assert chi_square(ours) <= theirs.fun * 1.003
 

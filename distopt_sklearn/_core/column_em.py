@@ -13,6 +13,7 @@ from .binning import adaptive_edges, default_bin_count
 from .column import FINE_STEPS_PER_STD, ColumnDensity
 from .column_step import ColumnStep, EMOptions, Evidence, exact_evidence, is_collapsed, summarise
 from .density import Fit
+from .discrepancy import pearson
 from .em import run_em
 from .expectation import Expectation
 from .genes import background_share, decode, in_order
@@ -114,11 +115,18 @@ def _explore(
     # Likelihood often rewards a slight, wide component under all the others, which no partition suggests.
     low, middle, high = histograms.quantiles[:, [4, N_QUANTILES // 2, -5]].T
     broad = np.column_stack([np.full(len(samples), 0.05), middle, high - low + 1])
-    for _ in range(2 * k):
+    for round_ in range(2 * k):
         if not improving.any():
             break
         leader = found.genes[:, 0]
-        expected = Expectation(histograms, leader, columns, background=options.background).counts
+        expectation = Expectation(histograms, leader, columns, background=options.background)
+        expected = expectation.counts
+        if not round_:
+            agreeing = ((found.value[:, :1] - found.value) * step.n[:, None] < 0.3).mean(axis=1)
+            misfit = pearson(histograms.counts, expected) / histograms.n_bins
+            improving &= ~operators.is_settled(agreeing, misfit, expectation.binned_overlap()) | found.collapsed[:, 0]
+            if not improving.any():
+                break
         moves = operators.all_relocations(leader, operators.largest_excess(histograms, expected, columns))
         moves = np.concatenate([moves, operators.all_relocations(leader, broad, splits=False)], axis=1)
         if moves.shape[1] > _MAX_RELOCATIONS:

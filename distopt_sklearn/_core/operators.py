@@ -102,3 +102,8 @@ def all_relocations(genes: Array, excess: Array, *, splits: bool = True) -> Arra
     parents, places = (part.repeat(len(merged), axis=0) for part in (in_order(genes), excess))
     moves = relocate(parents, np.tile(merged, len(genes)), np.tile(target, len(genes)), places)
     return moves.reshape(len(genes), len(merged), genes.shape[1])
+
+
+def is_settled(agreeing: Array, misfit_per_bin: Array, overlap: Array) -> Array:
+    """Whether relocating is futile: most starts reached one close fit, whose components stand well apart."""
+    return (agreeing > 0.5) & (misfit_per_bin < 1.2) & (overlap < 0.33)

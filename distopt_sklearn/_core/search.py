@@ -12,7 +12,7 @@ from .genes import BACKGROUND, SKEW
 from .objective import CAP_SLACK, Objective
 from .polish import Polished, polish
 
-_WELL_APART, _SHAPE_OVERLAP = 0.33, 0.44
+_SHAPE_OVERLAP = 0.44
 _MAX_RELOCATIONS = 24
 _THICK_BACKGROUND = 0.04
 _RIVAL_MARGIN, _MAX_RIVALS = 12.0, 3
@@ -43,12 +43,11 @@ def search(
     # A thick and a thin background are often separate optima, so each gets its share of the starts.
     champions[:, 1::3, BACKGROUND] = np.log(_THICK_BACKGROUND)
     best, agreeing = _race(objective, champions, columns, None)
-    # Where most islands reach one close fit, whose components stand well apart, no other arrangement will gain.
-    settled = (agreeing > 0.5) & (n_islands > 2) & (best.errors < 1.2 * objective.histograms.n_bins)
     overlap = objective.overlap(best.genes)
     at_cap = (overlap > 0.99 * objective.tolerance) & objective.capped
+    settled = operators.is_settled(agreeing, best.errors / objective.histograms.n_bins, overlap) & (n_islands > 2)
     _survey(objective, best, columns[at_cap])
-    _relocate(objective, best, columns[~settled | at_cap | (overlap > _WELL_APART)])
+    _relocate(objective, best, columns[at_cap | ~settled])
     if objective.shrinkage:
         _allow_for_shape(objective, best)
     return best._replace(genes=objective.meet_cap(best.genes)), history
