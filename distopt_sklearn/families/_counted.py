@@ -138,10 +138,13 @@ class Counted(KernelFamily):
         if not states:
             raise ValueError(f"{name} finds no symbol: every cell is missing or empty.")
         fractions = sum(isinstance(state, float) and not state.is_integer() for state in states)
-        if len(states) > self._most_states or fractions > max(12, min(len(codes) / 3, 100)):
+        n_symbols = max(weights[rows].sum(), len(rows))
+        identifies = len(states) > max(100, 0.9 * n_symbols)
+        if len(states) > self._most_states or identifies or fractions > max(12, min(n_symbols / 3, 100)):
             raise ValueError(
                 f"{name} needs labels that recur, but finds {len(states)} distinct values, such as "
-                f"{states[len(states) // 2]!r:.40}. Use Normal or the like for a measurement, or merge rare labels."
+                f"{states[len(states) // 2]!r:.40}. Use Normal or the like for a measurement, drop an identifier, "
+                "or merge rare labels."
             )
         self.states_ = objects(in_order(states))
         # The same in every component, so that an unseen label says nothing about the class.
@@ -184,5 +187,5 @@ class Counted(KernelFamily):
 
     def _labels_of(self, states: Array) -> Array:
         """Return the labels of states, as numbers if they all are."""
-        numeric = all(isinstance(state, int | float) for state in self.states_)
+        numeric = all(isinstance(state, int | float) and abs(state) < 2**53 for state in self.states_)
         return (np.array(self.states_.tolist()) if numeric else self.states_)[states]

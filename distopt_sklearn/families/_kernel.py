@@ -1,7 +1,7 @@
 """Kernels: a family bound to data, which evaluates and refits a whole batch of components at once."""
 
 from abc import ABC, abstractmethod
-from copy import copy, deepcopy
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -116,44 +116,3 @@ def halves(states: Array) -> tuple[Array, Array]:
     """Split states that hold two parameters for each column."""
     middle = states.shape[-1] // 2
     return states[..., :middle], states[..., middle:]
-
-
-class ProtocolKernel(Kernel):
-    """Drives any family through its public methods. A state is the component's membership of each row."""
-
-    def _bind(self) -> None:
-        self.views = [family._view(table) for family, table in zip(self.families, self.tables, strict=True)]
-        self.initial = np.ones(len(self.weights))
-        self.cost = 30.0 * len(self.families)
-
-    def evaluate(self, states: Array) -> tuple[Array, Array]:
-        log_density, bonus = np.zeros(states.shape), np.zeros(len(states))
-        for component, state in enumerate(states):
-            for family, view in zip(self.fitted(state), self.views, strict=True):
-                if view.size:
-                    log_density[component] += view.log_density(family)
-                    # At a fixed weight, the cost is what a minimum message length estimator trades against fit.
-                    bonus[component] -= family.parameter_cost(view.cells, self.weights[view.rows])
-        return np.maximum(log_density, IMPOSSIBLE), bonus
-
-    def evaluate_foreign(self, other: Any, states: Array) -> Array:
-        parts = [list(zip(other.fitted(state), self.views, strict=True)) for state in states]
-        return np.maximum([sum(view.log_density(family) for family, view in part) for part in parts], IMPOSSIBLE)
-
-    def update(self, states: Array, shares: Array) -> Array:
-        return shares / self.weights
-
-    def fitted(self, state: Array) -> list[Any]:
-        shares = np.clip(state, 1e-30, 1.0) * self.weights
-        families = [copy(family) if _is_flat(family) else deepcopy(family) for family in self.families]
-        for family, view in zip(families, self.views, strict=True):
-            if view.size:
-                own, everyone = shares[view.rows], self.weights[view.rows]
-                # A family never has to cope with less than two rows' weight.
-                family.fit(view.cells, own + max(2.0 - own.sum(), 0.0) / everyone.sum() * everyone)
-        return families
-
-
-def _is_flat(family: Any) -> bool:
-    """Say whether a shallow copy shares nothing that ``fit`` could change in place."""
-    return all(value is None or isinstance(value, str | int | float) for value in vars(family).values())

@@ -1,5 +1,6 @@
 """What the continuous one-column families share: an accuracy, and priors taken from the column's scale."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,16 @@ class Positive(Measured):
     def supports(self, X: Any) -> Array:
         """Return which values are above 0."""
         return np.asarray(X) > 0
+
+    def log_density(self, X: Any) -> Array:
+        """Return the log density of each value, which is -inf at or below 0."""
+        x = np.asarray(X, dtype=float).ravel()
+        outside = x <= 0
+        return np.where(outside, -np.inf, self._log_density_inside(np.where(outside, self._median, x)))
+
+    @abstractmethod
+    def _log_density_inside(self, x: Array) -> Array:
+        """Return the log density of positive values."""
 
     def prepare(self, X: Any, weights: Array) -> None:
         """Take the priors from the whole column."""

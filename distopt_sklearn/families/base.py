@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator
 
 from .._core.arrays import Array
 from .._core.em import run_em
-from .._validation import check_number, read_weights
-from ._kernel import Kernel, ProtocolKernel
-from ._reading import read_any
+from .._validation import check_number
+from ._kernel import Kernel
+from ._protocol import ProtocolKernel
+from ._reading import read_weighted
 from ._scale import Scale, measure, stacked
-from ._table import Table, any_cell
+from ._table import Table, any_cell, objects
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,15 @@ class View:
 
     def log_density(self, family: "Family") -> Array:
         """Return the log density of every row of the table, with 0 for a missing one."""
+        own = np.ravel(family.log_density(self.cells) if self.size else ())
+        if len(own) != self.size:
+            raise ValueError(
+                f"{type(family).__name__}.log_density gave {len(own)} value(s) for {self.size} rows. Return one per row."
+            )
         if isinstance(self.rows, slice):
-            return family.log_density(self.cells)
+            return own
         result = self.offset.copy()
-        if self.size:
-            result[self.rows] = family.log_density(self.cells)
+        result[self.rows] = own
         return result
 
 
@@ -103,8 +108,20 @@ class Family(BaseEstimator, metaclass=ABCMeta):
     def _kernel_class(self) -> type[Kernel]:
         return ProtocolKernel
 
+    def _drawn(self, n_samples: int, rng: np.random.Generator) -> Array:
+        """Return ``sample`` as an array, in which a cell that is a sequence stays one cell."""
+        rows = self.sample(n_samples, rng)
+        return np.asarray(rows) if self.numeric or self.multivariate or isinstance(rows, np.ndarray) else objects(rows)
+
     def _view(self, table: Table) -> View:
         return table.once(("view", self._origin), lambda: self._new_view(table))
+
+    def _suited_view(self, table: Table) -> View:
+        """Return the view of rows that this family must explain on its own."""
+        view = self._view(table)
+        if view.offset.any():
+            raise ValueError(f"X does not suit its family: {self._refusal(table, int(np.argmin(view.offset)))}.")
+        return view
 
     def _new_view(self, table: Table) -> View:
         cells = table.numbers(type(self).__name__) if self.numeric else table.cells()
@@ -126,6 +143,8 @@ class Family(BaseEstimator, metaclass=ABCMeta):
 
     def _prepare(self, table: Table, weights: Array) -> None:
         """Check that the data suit this family, and take the priors from them."""
+        if callable(type(self).n_parameters):
+            raise TypeError(f"{type(self).__name__}.n_parameters is a method. Make it a number, or add @property.")
         for column in [] if self._reads_sequences else table.columns():
             if not self._observed(column).any():
                 raise ValueError(f"Every cell of {column.title()} is missing. Drop the column.")
@@ -186,17 +205,12 @@ class KernelFamily(Family):
 
     def fit(self, X: Any, weights: Any = None) -> Self:
         """Fit this family alone to rows X with frequencies ``weights`` (n,), and return self."""
-        table = read_any(X, sequences=self._reads_sequences)
-        frequencies = read_weights(1.0 if weights is None else weights, len(table))
-        assert frequencies is not None
-        table, frequencies = table[np.flatnonzero(frequencies)], frequencies[frequencies > 0]
+        table, frequencies = read_weighted(X, weights, sequences=self._reads_sequences)
         if not self._in_mixture:
             if table.width > 1 and not self.multivariate:
                 raise ValueError(f"{type(self).__name__} describes one column; for {table.width}, use Product.")
             self._prepare(table, frequencies)
-        offset = self._view(table).offset
-        if offset.any():
-            raise ValueError(f"X does not suit its family: {self._refusal(table, int(np.argmin(offset)))}.")
+        self._suited_view(table)
         kernel = self._kernel([self], [table], frequencies)
 
         def step(states: Array, runs: Array) -> tuple[Array, Array]:

@@ -102,9 +102,8 @@ class Gamma(Positive):
                 "equals there."
             )
 
-    def log_density(self, X: Any) -> Array:
-        """Return the log density of each positive value."""
-        ratios = np.asarray(X, dtype=float).ravel() / self.mean_
+    def _log_density_inside(self, x: Array) -> Array:
+        ratios = x / self.mean_
         logs = np.log(ratios)
         return self.shape_ * (logs - ratios + 1) - logs + (_log_peak(self.shape_) - np.log(self.mean_))
 

@@ -151,6 +151,8 @@ class MultivariateNormal(KernelFamily):
     def prepare(self, X: Any, weights: Array) -> None:
         """Settle how many rows a component needs before its own covariance is trusted."""
         d = X.shape[1]
+        if any(scale.floor < 1e-150 or scale.spread > 1e150 for scale in self._scales):
+            raise ValueError("A covariance cannot hold values beyond 1e150, or finer than 1e-150. Rescale the columns.")
         # Barely more rows than dimensions always lie near some plane, which would pass for a tight class.
         self._least_rows = np.clip(weights.sum(), self._rank(d) + 1, 2 * self._rank(d))
 

@@ -154,9 +154,8 @@ class LogNormal(Positive):
     log_mean_: float
     log_std_: float
 
-    def log_density(self, X: Any) -> Array:
-        """Return the log density of each positive value."""
-        logs = np.log(np.asarray(X, dtype=float).ravel())
+    def _log_density_inside(self, x: Array) -> Array:
+        logs = np.log(x)
         return log_normal(logs, self.log_mean_, self.log_std_) - logs
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:

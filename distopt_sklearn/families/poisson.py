@@ -76,9 +76,10 @@ class Poisson(KernelFamily):
         self._prior_mean = float((X @ weights or 0.5) / weights.sum())
 
     def log_density(self, X: Any) -> Array:
-        """Return the log probability of each count."""
+        """Return the log probability of each value, which is -inf unless it is a count."""
         counts = np.asarray(X, dtype=float).ravel()
-        return counts * np.log(self.rate_) - self.rate_ - _log_factorials(counts)
+        result = counts * np.log(self.rate_) - self.rate_ - _log_factorials(counts)
+        return np.where(self.supports(counts) | np.isnan(counts), result, -np.inf)
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Return new counts."""

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._core.arrays import Array
-from ._reading import read_any
+from ._reading import read_any, read_weighted
 from ._table import Table, objects
 from .base import Family
 
@@ -43,7 +43,9 @@ class Product(Family):
         self.families = families
 
     def __getitem__(self, column: Any) -> Any:
-        return self.families_[self._names.index(column) if isinstance(column, str) else column]
+        if isinstance(column, str) or (isinstance(self.families, Mapping) and column in self._names):
+            return dict(zip(self._names, self.families_, strict=True))[column]
+        return self.families_[column]
 
     def __getattr__(self, name: str) -> Any:
         parts = vars(self).get("families_", ())
@@ -81,14 +83,10 @@ class Product(Family):
 
     def fit(self, X: Any, weights: Any = None) -> Self:
         """Fit this family alone to rows X with frequencies ``weights`` (n,), and return self."""
-        table = read_any(X)
-        weights = np.ones(len(table)) if weights is None else np.asarray(weights, dtype=float)
-        self._prepare(table[np.flatnonzero(weights)], weights[weights > 0])
+        table, weights = read_weighted(X, weights)
+        self._prepare(table, weights)
         for family, column in self._parts(table):
-            view = family._view(column)
-            if view.offset[weights > 0].any():
-                reason = family._refusal(column, int(np.argmin(np.where(weights > 0, view.offset, 0))))
-                raise ValueError(f"X does not suit its family: {reason}.")
+            view = family._suited_view(column)
             family.fit(view.cells, weights[view.rows])
         return self
 
@@ -102,7 +100,7 @@ class Product(Family):
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Return new rows: floats, or objects if a column is not numeric."""
-        columns = [np.asarray(family.sample(n_samples, rng)) for family in self.families_]
+        columns = [family._drawn(n_samples, rng) for family in self.families_]
         if all(column.dtype.kind in "fiub" for column in columns):
             return np.column_stack(columns).astype(float)
         return np.column_stack([objects(column.ravel().tolist()) for column in columns])

@@ -39,9 +39,7 @@ class FamilyDensity(Density):
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
         labels = rng.choice(len(self.weights), n_samples, p=self.weights)
-        drawn = [
-            np.asarray(self.components[label].sample(count, rng)) for label, count in sorted(Counter(labels).items())
-        ]
+        drawn = [self.components[label]._drawn(count, rng) for label, count in sorted(Counter(labels).items())]
         sequences = self.components[0]._reads_sequences
         grouped = np.concatenate([rows if sequences else rows.reshape(len(rows), -1) for rows in drawn])
         rows = np.empty_like(grouped)

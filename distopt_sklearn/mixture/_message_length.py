@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from .._core.arrays import Array
+from .._core.column import ColumnDensity
 from .._core.gaussian import log_normal
-from .._validation import read_weights
+from .._core.reading import closed
 from ..families._cost import covariance_cost, log_count, mean_cost, multistate_cost, normal_cost, stating_cost
+from ..families._reading import read_frequencies
 from ..families._scale import Scale, measure, stacked
 
 
@@ -30,37 +32,49 @@ def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike |
     The priors are those of the ``Normal`` and ``MultivariateNormal`` families, with their ranges taken from X.
     """
     log_likelihood, n_rows = model._log_likelihood(X, sample_weight)
-    values = model._read(X, reset=False)
-    frequencies = read_weights(sample_weight, len(values))
-    frequencies = np.ones(len(values)) if frequencies is None else frequencies
-    shares = model.weights_ / model.weights_.sum()
-    scales, totals, length = [], [], structure_cost(shares, shares * n_rows, [0] * len(shares)) - log_likelihood
-    for column, x in enumerate(values.T):
-        counted = ~np.isnan(x) & (frequencies > 0)
-        if not counted.any():
+    values, density = model._read(X, reset=False), model._fitted()
+    frequencies = read_frequencies(sample_weight, len(values))
+    columns = [(x[counted], frequencies[counted]) for x in values.T for counted in [~np.isnan(x) & (frequencies > 0)]]
+    for column, (x, _) in enumerate(columns):
+        if not len(x):
             raise ValueError(f"Every cell of column {column} is missing, so it has no range for the priors. Drop it.")
-        scale, log_accuracy = _read_column(model, column, x[counted], frequencies[counted])
-        scales.append(scale)
-        totals.append(frequencies[counted].sum())
-        length -= log_accuracy
-    if stray := getattr(model, "background_weight_", 0.0):
-        sources = np.array([[stray, 1 - stray]])
-        length += multistate_cost(sources, sources * n_rows)
+    if isinstance(density, ColumnDensity):
+        scale, n_rows, length = _column_terms(density, *columns[0])
+        scales, totals = [scale], [n_rows]
+    else:
+        scales = [measure(*column, step or None) for column, step in zip(columns, model.resolution_, strict=True)]
+        totals, length = [weights.sum() for _, weights in columns], 0.0
+        for column, (scale, total) in enumerate(zip(scales, totals, strict=True)):
+            marginals = partial(log_normal, mean=model.means_[:, [column]], std=model.stds_[:, [column]])
+            length -= total * (np.log(scale.accuracy) - model.weights_ @ scale.grid_excess(marginals))
+    shares = model.weights_
+    length += structure_cost(shares, shares * n_rows, [0] * len(shares)) - log_likelihood
     return float(length + _gaussians_cost(model, scales, np.outer(shares, totals)))
 
 
-def _read_column(model: Any, column: int, x: Array, weights: Array) -> tuple[Scale, float]:
-    """Return the scale of a column's priors, and the log of what turns its densities into probabilities."""
-    log_scale = getattr(model, "log_scale", False)
-    # With log_scale, the model's resolution may be that of the logs.
-    scale = measure(x, weights, None if log_scale else np.atleast_1d(model.resolution_)[column] or None)
-    if model.means_.shape[1] > 1:
-        marginals = partial(log_normal, mean=model.means_[:, [column]], std=model.stds_[:, [column]])
-        return scale, weights.sum() * (np.log(scale.accuracy) - model.weights_ @ scale.grid_excess(marginals))
-    # A one-column model scores a rounded value by its interval, and a censored one as a probability already.
-    low, high = model.censoring_
-    measured = (x > (-np.inf if low is None else low)) & (x < (np.inf if high is None else high))
-    return measure(np.log(x), weights) if log_scale else scale, weights[measured].sum() * np.log(scale.accuracy)
+def _column_terms(density: ColumnDensity, x: Array, weights: Array) -> tuple[Scale, float, float]:
+    """Return the scale of one column's priors, the rows behind its groups, and the nats beyond groups and likelihood.
+
+    Those state the share of each source of rows and the value of each atom, and turn densities into probabilities.
+    """
+    reading = density.reading
+    plain = np.ones(len(x), dtype=bool)
+    for atom in density.atoms:
+        plain &= ~density._is_at(x[:, None], atom)
+    # An atom or a censored value has a probability already.
+    measured = plain & ~np.logical_or(*reading.censored(x))
+    # A code says nothing of where a group may lie, and a censored value no more than its limit.
+    telling = plain if plain.any() else ~plain
+    values, counts = np.clip(x[telling], *closed(reading.censoring)), weights[telling]
+    scale = measure(values, counts, None if reading.rounded_logs else reading.rounding.typical or None)
+    length = len(density.atoms) * np.log1p(np.ptp(x) / scale.accuracy)
+    length -= weights[measured].sum() * np.log(scale.accuracy)
+    rest, stray = 1 - density.atom_share, density.background_share
+    sources = np.array([rest * (1 - stray), rest * stray, *(atom.size for atom in density.atoms)])
+    if np.count_nonzero(sources) > 1:
+        used = sources[None, sources > 0]
+        length += multistate_cost(used, used * weights.sum())
+    return measure(np.log(values), counts) if reading.log_scale else scale, sources[0] * weights.sum(), length
 
 
 def _gaussians_cost(model: Any, scales: list[Scale], counts: Array) -> float:

@@ -11,9 +11,9 @@ from sklearn.utils.validation import validate_data
 from .._core.arrays import Array
 from .._core.density import Fit
 from .._parallel import run_restarts
-from .._validation import MAX_COMPONENTS, as_table, check_choice, check_number, read_weights
+from .._validation import MAX_COMPONENTS, as_table, check_choice, check_number
 from ..families import Family, Normal, Product
-from ..families._reading import read_cells
+from ..families._reading import read_cells, read_frequencies
 from ..families._table import Table
 from ._family_density import FamilyDensity, observed_rows, refusal
 from ._family_em import FamilyEM
@@ -60,7 +60,9 @@ class FamilyMixture(BaseMixture):
     weights_ : ndarray of shape (n_components,)
     history_ : ndarray of shape (n_iter_,)
         The objective per row in the last run: the log-likelihood plus the estimators' small corrections.
-    converged_, n_iter_, seed_
+    seed_ : int
+        The ``random_state`` that repeats this fit. Under the default search, so does any other.
+    converged_, n_iter_
         See :class:`BaseMixture`.
 
     Examples
@@ -111,8 +113,7 @@ class FamilyMixture(BaseMixture):
         """
         self._fitted()
         table = self._read(X, reset=False)
-        weights = read_weights(sample_weight, len(table))
-        return self._density.message_length(table, np.ones(len(table)) if weights is None else weights)
+        return self._density.message_length(table, read_frequencies(sample_weight, len(table)))
 
     def _listed(self) -> list[Any]:
         """Return the family of each component."""
