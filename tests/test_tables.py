@@ -17,7 +17,7 @@ from distopt_sklearn import EMGMM, EvolutionaryGMM
 from distopt_sklearn._core.table.batch import Mixtures
 from distopt_sklearn._core.table.density import TableDensity
 from distopt_sklearn._core.table.normal import floor_covariances, weighted_moments
-from distopt_sklearn._core.table.overlap import overlap_gradients, overlaps
+from distopt_sklearn._core.table.overlap import overlap_bounds, overlap_gradients, overlaps
 
 TYPES = ["full", "tied", "diag", "spherical"]
 each_type = pytest.mark.parametrize("covariance_type", TYPES)
@@ -118,6 +118,18 @@ def test_overlap_gradient_matches_finite_differences():
     direction = np.hstack([growth[:, None], shift, stretch.reshape(3, -1)])
     slope = (overlaps(moved(1e-7), 256) - overlaps(moved(-1e-7), 256)) / 2e-7
     assert_allclose((overlap_gradients(moved(0), 256)[1] * direction).sum(axis=(2, 3)), slope, atol=1e-6)
+
+
+@pytest.mark.parametrize("spread", [0.3, 1.5, 3.0])
+def test_the_overlap_bound_is_a_bound(spread):
+    density, matrices = random_mixture(spread=spread)
+    mixtures = Mixtures(density.weights[None], density.means[None], matrices[None])
+    assert np.all(overlap_bounds(mixtures) >= overlaps(mixtures, 4096))
+
+
+def test_the_overlap_bound_of_two_equal_spheres_has_a_closed_form():
+    mixtures = Mixtures(np.array([[0.2, 0.8]]), np.array([[[0.0, 0, 0], [1, 2, 2]]]), np.tile(np.eye(3), (1, 2, 1, 1)))
+    assert_allclose(overlap_bounds(mixtures), np.exp(-9 / 8) * np.array([[2, 0.5]]))
 
 
 def test_weighted_moments_match_numpy():
@@ -286,6 +298,58 @@ def test_the_cap_binds_at_little_cost(cap):
     assert np.diff(capped.history_).max() <= 0
 
 
+def test_shrinkage_reaches_the_maximum_of_the_stated_objective():
+    X, _ = blobs(60, 2, k=2, distance=5.0)
+    X[::2, 0] *= 1.5
+    model = EvolutionaryGMM(2, overlap_tolerance=1, random_state=0).fit(X)
+
+    def error(p):
+        roots = np.zeros((2, 2, 2))
+        roots[:, *np.tril_indices(2)] = p[5:].reshape(2, 3)
+        matrices = roots @ roots.mT
+        shared = np.linalg.inv(np.linalg.inv(matrices).mean(axis=0))
+        divergence = 0.5 * np.log(np.linalg.det(matrices) / np.linalg.det(shared)).sum()
+        joint = scipy_log_joint(X, [p[0], 1 - p[0]], p[1:5].reshape(2, 2), matrices)
+        return (16 * np.log1p(divergence) - logsumexp(joint, axis=1).sum()) / len(X)
+
+    roots = np.linalg.cholesky(model.covariances_)[:, *np.tril_indices(2)]
+    fitted = np.r_[model.weights_[0], model.means_.ravel(), roots.ravel()]
+    assert model.history_[-1] == pytest.approx(error(fitted))
+    assert minimize(error, fitted).fun == pytest.approx(error(fitted), abs=1e-7)
+
+
+def test_shrinkage_runs_from_full_covariances_to_a_tied_one():
+    X, _ = blobs(150, k=2)
+    X[::2, 0] *= 1.5
+    none, utmost = (EvolutionaryGMM(2, shrinkage=s, random_state=0).fit(X) for s in (0, 1e9))
+    assert_allclose(none.covariances_, EMGMM(2, random_state=0).fit(X).covariances_, atol=1e-4)
+    tied = EMGMM(2, covariance_type="tied", random_state=0).fit(X)
+    assert_allclose(utmost.covariances_, [tied.covariances_] * 2, atol=0.02)
+
+
+def test_shrinkage_finds_the_cultivars_of_wine():
+    X, y = load_wine(return_X_y=True)
+    for seed in range(3):
+        assert adjusted_rand_score(y, EvolutionaryGMM(3, random_state=seed).fit_predict(X)) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("size", "d", "spread", "offset"),
+    [(20, 4, 0.01, 1.0), (15, 20, 1.0, 3.0), (12, 3, 10.0, 25.0)],
+    ids=["tight", "fewer rows than columns", "loose"],
+)
+def test_evolution_keeps_a_small_unlike_group(size, d, spread, offset):
+    X, y = np.random.default_rng(0).normal(size=(250, d)), np.arange(250) < size
+    X[y] = offset + spread * X[y]
+    assert adjusted_rand_score(y, EvolutionaryGMM(2, random_state=0).fit_predict(X)) > 0.95
+
+
+def test_one_sided_strays_take_no_component_that_a_group_needs():
+    X, y = blobs()
+    strays = 100 + 30 * np.random.default_rng(1).normal(size=(12, 3))
+    assert adjusted_rand_score(y, EvolutionaryGMM(3, random_state=0).fit(np.r_[X, strays]).predict(X)) > 0.97
+
+
 def test_a_tiny_cap_is_met_even_on_one_cloud():
     X = np.random.default_rng(0).normal(size=(60, 2))
     assert EvolutionaryGMM(2, overlap_tolerance=1e-6, n_generations=2, random_state=0).fit(X).overlap_ <= 1e-6
@@ -293,7 +357,7 @@ def test_a_tiny_cap_is_met_even_on_one_cloud():
 
 def test_history_has_one_error_per_generation():
     X = load_iris().data
-    model = EvolutionaryGMM(4, population_size=6, n_generations=7, random_state=0).fit(X)
+    model = EvolutionaryGMM(4, shrinkage=0, population_size=6, n_generations=7, random_state=0).fit(X)
     assert len(model.history_) == 7
     assert model.history_[-1] == pytest.approx(-model.score(X))
 

@@ -1,7 +1,6 @@
 """Fit a Gaussian mixture to several columns, by EM or by evolution."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -53,7 +52,8 @@ def fit_em_table(
     def fit_task(numbers: range, rng: np.random.Generator) -> Fit:
         if not searching or numbers.start > 0:
             return fit_starts(numbers, rng)
-        found = search_em(model, Breeding(_affordable(model, 32), generations=20, patience=4), tol, max_iter, rng)
+        breeding = Breeding(_affordable(model, 32), 20, mutation_rate=1.0, crossover_rate=0.2, elitism=0.2, patience=4)
+        found = best_fit(search_em(model, breeding, tol, max_iter, rng))
         if n_init == "auto":
             return found
         # Starts are added to the search, so that asking for more never gives a worse fit.
@@ -88,6 +88,7 @@ def fit_evolution_table(
     *,
     n_components: int,
     overlap_tolerance: float,
+    shrinkage: float,
     population_size: int | str,
     n_generations: int | str,
     mutation_rate: float,
@@ -99,21 +100,22 @@ def fit_evolution_table(
     n_jobs: int | None,
     verbose: int,
 ) -> Fit:
-    """Return the most likely mixture found under the cap for X (n, d); the parameters are ``EvolutionaryGMM``'s."""
-    model = _model(X, weights, n_components, "full", resolution)
+    """Return the best mixture found under the cap for X (n, d); the parameters are those of ``EvolutionaryGMM``."""
+    model = _model(X, weights, n_components, "full", resolution).shrunk(shrinkage)
     searching = _worth_searching(model)
-    size = _affordable(model, 32 if searching else 6) if isinstance(population_size, str) else population_size
+    # Shrinkage leaves few maxima where each component has few parameters.
+    wanted = int(np.clip(12 + model.k * model.d / 3, 16, 32)) if model.borrowed else 32
+    size = _affordable(model, wanted if searching else 6) if isinstance(population_size, str) else population_size
     if size * model.k * model.d**2 > _LARGEST_POPULATION:
         raise ValueError(f"{size} mixtures of {model.d} columns do not fit in memory. Lower population_size.")
     generations, patience = (40 if searching else 1, 6) if isinstance(n_generations, str) else (n_generations, None)
-    breeding = Breeding(size, generations, patience, mutation_rate, crossover_rate, elitism)
-    fit_one = partial(_fit_one_population, model, breeding, 1.0 if n_components == 1 else overlap_tolerance)
+    breeding = Breeding(size, generations, mutation_rate, crossover_rate, elitism, patience)
+
+    def fit_one(numbers: range, rng: np.random.Generator) -> Fit:
+        return fit_population(model, breeding, overlap_tolerance, rng)
+
     n_populations = 1 if isinstance(n_init, str) else n_init
     return run_restarts(fit_one, n_populations, per_task=1, seed=seed, n_jobs=n_jobs, verbose=verbose)
-
-
-def _fit_one_population(model: Model, breeding: Breeding, cap: float, numbers: range, rng: np.random.Generator) -> Fit:
-    return fit_population(model, breeding, cap, rng)
 
 
 def _model(X: Array, weights: Array | None, k: int, covariance_type: str, resolution: str | Array | None) -> Model:

@@ -44,7 +44,8 @@ class EvolutionaryGMM(BaseGaussianMixture):
         Bins that follow the data, or of equal width.
     shrinkage : float, default=1.0
         How strongly small samples are drawn toward similar widths and weights. While it is above 0, a skew that the
-        groups clearly share is also kept from dragging their means and cut-offs.
+        groups clearly share is also kept from dragging their means and cut-offs. On several columns, it draws the
+        groups' covariances toward a shared one. 0 turns it off.
     background : "auto" or bool, default="auto"
         Whether a thin, heavy-tailed density takes the stray values. "auto" is True on one column.
     resolution : "auto", None, float or array-like, default="auto"
@@ -200,7 +201,6 @@ class EvolutionaryGMM(BaseGaussianMixture):
             "objective": self.objective in ("chi2", "pde"),
             "n_bins": not isinstance(self.n_bins, str),
             "binning": self.binning != "adaptive",
-            "shrinkage": self.shrinkage not in (0, 1),
             "init": self.init != "guided",
             "mutation": self.mutation != "guided",
             "polish": not self.polish,
@@ -246,7 +246,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
 
     def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
         shared = "n_components overlap_tolerance population_size n_generations mutation_rate crossover_rate elitism"
-        settings = {name: getattr(self, name) for name in [*shared.split(), "n_init", "n_jobs", "verbose"]}
+        settings = {name: getattr(self, name) for name in [*shared.split(), "shrinkage", "n_init", "n_jobs", "verbose"]}
         resolution = read_resolution(self.resolution, X.shape[1])
         return fit_evolution_table(X, weights, resolution=resolution, seed=seed, **settings)
 

@@ -1,6 +1,7 @@
 """A batch of mixtures, held as one array so that the EM loop can extrapolate it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Mixtures:
     def pack(self) -> Array:
         """Return the (b, p) states."""
         count = len(self.weights)
-        return np.hstack([self.weights, self.means.reshape(count, -1), self.covariances.reshape(count, -1)])
+        return np.concatenate([self.weights, self.means.reshape(count, -1), self.covariances.reshape(count, -1)], 1)
 
     @classmethod
     def unpack(cls, states: Array, k: int, d: int) -> "Mixtures":
@@ -29,8 +30,9 @@ class Mixtures:
         covariances = covariances.reshape(shape if covariances.shape[1] == k * d else (*shape, d))
         return cls(states[:, :k], states[:, k : k + k * d].reshape(shape), covariances)
 
+    @cached_property
     def normals(self) -> Normals:
-        """Return all b * k components as one stack."""
+        """All b * k components as one stack."""
         means, covariances = (part.reshape(-1, *part.shape[2:]) for part in (self.means, self.covariances))
         return Normals(means, covariances)
 

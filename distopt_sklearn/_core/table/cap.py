@@ -11,18 +11,22 @@ import numpy as np
 from ..arrays import Array
 from .batch import Mixtures
 from .model import Model
-from .overlap import FINE_POINTS, overlap_gradients, overlaps
+from .overlap import FINE_POINTS, overlap_bounds, overlap_gradients, overlaps
 
 _LONGEST_MOVE = 0.6  # in a component's standard units
 _DUAL_SWEEPS = 4
 _NO_GAIN = 2e-6
+_POINTS_ERROR = 0.05  # more than an estimate on Sobol points can lie above the true overlap
 
 
 def excess(model: Model, states: Array, cap: float, n_points: int) -> Array:
     """Return how far each state's overlap lies above the cap, or 0."""
-    if cap >= 1:
-        return np.zeros(len(states))
-    return np.maximum(overlaps(model.decode(states), n_points).max(axis=1) - cap, 0.0)
+    over = np.zeros(len(states))
+    if cap < 1 and model.k > 1:
+        mixtures = model.decode(states)
+        if (near := overlap_bounds(mixtures).max(axis=1) > cap - _POINTS_ERROR).any():
+            over[near] = np.maximum(overlaps(mixtures[near], n_points).max(axis=1) - cap, 0.0)
+    return over
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def _step(
     """Return the next states, and the log-likelihood that a unit of overlap costs each."""
     count, k, d = now.means.shape
     roots = np.linalg.cholesky(now.covariances)
-    whiteners = now.normals().whiteners.reshape(roots.shape)
+    whiteners = now.normals.whiteners.reshape(roots.shape)
     wish = np.concatenate(
         [
             (goal.weights / now.weights - 1)[..., None],

@@ -20,7 +20,7 @@ def may_have_collapsed(weights: Array, table: Table, fewest_rows: float) -> Arra
 
 def have_collapsed(mixtures: Mixtures, table: Table, fewest_rows: float) -> Array:
     """Return which mixtures have a component on too few rows, or a small flat one inside a larger one."""
-    normals, rows = mixtures.normals(), np.zeros(mixtures.weights.shape)
+    normals, rows = mixtures.normals, np.zeros(mixtures.weights.shape)
     for block in blocks(table.n_rows, 4096):
         joint = normals.log_density(table.columns.T[block]).reshape(*rows.shape, -1)
         joint += np.log(mixtures.weights)[:, :, None]

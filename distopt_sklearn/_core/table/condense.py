@@ -35,5 +35,5 @@ def condense(table: Table) -> Table:
     values, vectors = np.linalg.eigh(covariances)
     arms = (vectors * np.sqrt(d * np.maximum(values, 0.0))[:, None]).transpose(1, 0, 2)
     points = means[:, :, None] + np.concatenate([arms, -arms], axis=2)
-    shares, support = (np.repeat(part / (2 * d), 2 * d) for part in (shares, np.bincount(cells, table.support)))
-    return replace(table, columns=points.reshape(d, -1), shares=shares, support=support, condensed=True)
+    split = np.repeat([shares, np.bincount(cells, table.support)], 2 * d, axis=1) / (2 * d)
+    return replace(table, columns=points.reshape(d, -1), shares=split[0], support=split[1], condensed=True)

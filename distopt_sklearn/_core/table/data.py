@@ -24,6 +24,7 @@ class Table:
     scale: Array  # (d,)
     narrowest: Array  # (d,), the spread within groups that lie far apart, in standard units; otherwise 1
     steps: Array  # (d,), the rounding steps in original units
+    evidence: float  # the support of all the rows that these stand for
     gapped: bool
     condensed: bool = False
 
@@ -42,9 +43,14 @@ class Table:
         observed = ~np.isnan(self.columns) @ self.shares if self.gapped else 1.0
         return float(np.sum(observed * np.log(self.scale)))
 
-    def take(self, rows: Array, shares: Array | None = None) -> "Table":
-        """Return some of the rows, in the same units."""
-        shares = self.shares[rows] if shares is None else shares
+    def without(self, rows: Array) -> "Table":
+        """Return the rows outside a mask, in the same units."""
+        if not rows.any():
+            return self
+        kept = np.flatnonzero(~rows)
+        return replace(self._take(kept, self.shares[kept]), evidence=self.support[kept].sum())
+
+    def _take(self, rows: Array, shares: Array) -> "Table":
         return replace(
             self, columns=self.columns.take(rows, 1), shares=shares / shares.sum(), support=self.support[rows]
         )
@@ -58,7 +64,7 @@ class Table:
         chance = 0.7 * self.shares + 0.3 * remoteness / remoteness.sum()
         picks = np.searchsorted(np.cumsum(chance), (np.arange(size) + 0.4142) / size)
         rows, repeats = np.unique(picks, return_counts=True)
-        return self.take(rows, self.shares[rows] * repeats / chance[rows])
+        return self._take(rows, self.shares[rows] * repeats / chance[rows])
 
 
 def reduce_table(X: Array, weights: Array | None, resolution: str | Array | None, *, one_scale: bool = False) -> Table:
@@ -90,7 +96,8 @@ def reduce_table(X: Array, weights: Array | None, resolution: str | Array | None
     support = np.maximum(counts, 1.0) if steps.all() else np.ones(len(counts))
     if gapped:
         support *= (1 - np.isnan(columns).mean(axis=0)) ** 2
-    return Table(columns, counts / counts.sum(), support, centre, scale, narrowest / scale, steps.copy(), gapped)
+    shares = counts / counts.sum()
+    return Table(columns, shares, support, centre, scale, narrowest / scale, steps.copy(), support.sum(), gapped)
 
 
 def _distinct_rows(X: Array, weights: Array) -> tuple[Array, Array]:

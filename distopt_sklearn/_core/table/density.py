@@ -7,10 +7,9 @@ import numpy as np
 from ..arrays import Array, blocks
 from ..density import Density
 from .batch import Mixtures
-from .normal import LARGEST_CANCELLATION, Normals
+from .normal import CACHED_CELLS, LARGEST_CANCELLATION, Normals
 from .overlap import FINE_POINTS, overlaps
 
-_CACHED_CELLS = 2**16
 _LONG_ROW = 16
 
 
@@ -76,7 +75,7 @@ class TableDensity(Density):
     @property
     def precisions(self) -> Array:
         """The inverse covariances, in their shape."""
-        return compact_covariances(self._normals.precisions(), self.covariance_type)
+        return compact_covariances(self._normals.precisions, self.covariance_type)
 
     @property
     def precisions_cholesky(self) -> Array:
@@ -117,7 +116,7 @@ class TableDensity(Density):
         if expansion is None and normals.independent:
             return np.where(np.isnan(rows).any(axis=1), np.nan, normals.log_density(rows) + log_weights)
         result = np.empty((k, len(rows)))
-        size = max(_CACHED_CELLS // (d * (k if expansion is None else 2)), 256)
+        size = max(CACHED_CELLS // (d * (k if expansion is None else 2)), 256)
         for block in blocks(len(rows), size):
             # NumPy loops fastest along a long axis, so short rows are turned on their side.
             centred = np.subtract(rows[block].T, self._centre[:, None], order="C" if d < _LONG_ROW else "F")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import genetic
 from ..arrays import Array
 from .cap import climb, excess
 from .model import Model, runs_in_order
@@ -16,7 +17,8 @@ SAME_ERROR = 1e-5  # errors per row closer than this are taken for one solution
 _LOCAL_ITERATIONS = 3
 _CAPPED_STEPS = 10
 _TOURNAMENT = 3
-_IDLE_ON_CONSENSUS = 4.0  # starts that mostly agree count as this many generations without progress
+_IDLE_ON_CONSENSUS = 9.0  # starts that all agree count as this many generations without progress
+_LIKE_SOLUTION = 0.2  # of the table's log-likelihood: members this near the best are taken to be heading for it
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,10 @@ class Population:
 
 
 @dataclass(frozen=True)
-class Breeding:
-    """The settings of one population."""
+class Breeding(genetic.Breeding):
+    """The settings of one population, which may stop early."""
 
-    size: int
-    generations: int
     patience: int | None  # generations without progress that end the search; None runs them all
-    mutation_rate: float = 1.0
-    crossover_rate: float = 0.2
-    elitism: float = 0.2
 
 
 def improve(model: Model, states: Array, cap: float = 1.0, iterations: int = _LOCAL_ITERATIONS) -> Population:
@@ -75,30 +72,36 @@ def improve(model: Model, states: Array, cap: float = 1.0, iterations: int = _LO
     runs = model.run(states, SAME_ERROR, iterations, rough=True)
     reached, likelihood = runs.states, runs.objective
     over = excess(model, reached, cap, coarse_points(cap))
-    if (crossed := over > 0).any():
+    collapsed = model.collapsed(reached)
+    # The cap only costs likelihood, so a state that trails without it is not worth the climb.
+    crossed = (over > 0) & (likelihood > likelihood[(over == 0) & ~collapsed].max(initial=-np.inf))
+    if crossed.any():
         capped = climb(model, states[crossed], cap, coarse_points(cap), n_steps=_CAPPED_STEPS, patience=3)
         reached[crossed], likelihood[crossed], over[crossed] = capped.states, capped.likelihood, capped.excess
-    return Population.ranked(reached, -likelihood, model.collapsed(reached), over)
+        collapsed[crossed] = model.collapsed(capped.states)
+    return Population.ranked(reached, -likelihood, collapsed, over)
 
 
 def evolve(whole: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Iterator[Population]:
     """Yield each generation, beginning with the varied starts. A long table is searched through its summary."""
-    model = whole.summary
-    states = draw_starts(model, range(breeding.size), "auto", rng)
+    model, size = whole.summary, breeding.population_size
+    states = draw_starts(model, range(size), "auto", rng)
     if model.k > 1 and not model.independent:
         states[-1:] = simple_start(model, 6, rng)
     population = record = improve(model, states, cap)
     yield population
     # On a summary, gains below a fraction of the parameters per row come from fitting its noise.
     progress = 10 * SAME_ERROR if model is whole else 0.1 * model.n_parameters / model.table.n_rows
-    n_elite = min(int(np.ceil(breeding.elitism * breeding.size)), breeding.size - 1)
-    idle = min(9 * population.agreement(progress), _IDLE_ON_CONSENSUS)
-    for _ in range(1, breeding.generations):
+    n_elite = min(int(np.ceil(breeding.elitism * size)), size - 1)
+    # Without shrinkage, distinct maxima lie too close together for that.
+    alike = max(progress, _LIKE_SOLUTION / model.table.n_rows) if model.borrowed else progress
+    idle = _IDLE_ON_CONSENSUS * population.agreement(alike)
+    for _ in range(1, breeding.n_generations):
         if breeding.patience is not None and idle >= breeding.patience:
             return
         pool = population.distinct()
         elite = pool.take(slice(n_elite))
-        count = breeding.size - len(elite.errors)
+        count = size - len(elite.errors)
         parents = rng.integers(len(pool.errors), size=(count, _TOURNAMENT)).min(axis=1)
         mates = rng.integers(len(pool.errors), size=count)
         crossed, mutated = rng.random((2, count)) < np.array([[breeding.crossover_rate], [breeding.mutation_rate]])
@@ -107,7 +110,7 @@ def evolve(whole: Model, breeding: Breeding, cap: float, rng: np.random.Generato
             states = breed(model, states, pool.states[mates], crossed, mutated, rng)
         # The elite climb on too, and are kept as they were in case that leads them to collapse.
         population = improve(model, np.vstack([elite.states, states]), cap).join(elite)
-        idle += 1 + 3 * population.agreement(progress)
+        idle += 1 + 3 * population.agreement(alike)
         if population.beats(record, progress):
             record, idle = population, 0.0
         yield population

@@ -10,8 +10,8 @@ from .cap import climb, excess, force_apart
 from .evolution import Breeding, Population, evolve, improve
 from .model import Model, runs_in_order
 from .overlap import FINE_POINTS
-from .starts import simple_start
-from .strays import absorbs, isolated_rows, unexplained_rows
+from .starts import simple_start, start_with_group
+from .strays import absorbs, form_a_group, isolated_rows, unexplained_rows
 
 UNHURRIED = 50  # a lower max_iter rules out searches and head starts, whose EM steps it would not count
 _FINALISTS = 4
@@ -49,27 +49,27 @@ def finish_em(model: Model, states: Array, tol: float, max_iter: int) -> Fit:
     return Fit(density, runs.converged[best], runs.history(best), -runs.objective[best], collapsed[best])
 
 
-def search_em(model: Model, breeding: Breeding, tol: float, max_iter: int, rng: np.random.Generator) -> Fit:
-    """Return the most likely proper fit that a search finds, or else a collapsed one."""
+def search_em(model: Model, breeding: Breeding, tol: float, max_iter: int, rng: np.random.Generator) -> list[Fit]:
+    """Return the most likely fit that a search finds and, if that has collapsed, a second attempt."""
     *_, last = evolve(model, breeding, 1.0, rng)
     fit = finish_em(model, shortlist(model, last.contenders(0.05)[:8], rng), tol, max_iter)
     if not fit.collapsed:
-        return fit
+        return [fit]
     # The leaders were on their way to collapse, so the rest of the field is run out too.
     states = last.distinct().states
     if (strays := isolated_rows(model)).any():
         # A wild row captures a component from most starts, but not once the groups have all theirs.
-        *_, tame = evolve(_without(model, strays), breeding, 1.0, rng)
+        *_, tame = evolve(model.without(strays), breeding, 1.0, rng)
         states = np.vstack([states, tame.distinct().states[:_FINALISTS]])
     states = improve(model.long_summary, states, iterations=100).contenders(0.01)[:_FINALISTS]
-    return min(fit, finish_em(model, states, tol, max_iter), key=lambda end: (end.collapsed, end.loss))
+    return [fit, finish_em(model, states, tol, max_iter)]
 
 
 def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.Generator) -> Fit:
     """Evolve one population on the rows that are not strays, and polish its best member."""
     cap *= _SAFE_SHARE if cap < 1 else 1.0
     suspects = isolated_rows(model)
-    bulk = _without(model, suspects)
+    bulk = model.without(suspects)
     history: list[float] = []
     leader = np.inf
     for population in evolve(bulk, breeding, cap, rng):
@@ -80,25 +80,42 @@ def fit_population(model: Model, breeding: Breeding, cap: float, rng: np.random.
                 best = candidate
             best = candidate if candidate.beats(best) else best
         history.append(best.errors[0])
-    finalists = np.vstack([best.states, population.contenders(0.05)[1:_FINALISTS]])
+    if bulk.summary is bulk:
+        finalists = np.vstack([best.states, population.contenders(0.01)[1 : 1 + bulk.can_be_proper]])
+    else:
+        finalists = shortlist(bulk, np.vstack([best.states, population.contenders(0.05)[1:_FINALISTS]]), rng, cap)
     converged = True
-    for state in finalists[: 1 + bulk.can_be_proper] if bulk.summary is bulk else shortlist(bulk, finalists, rng, cap):
+    for state in finalists:
         candidate, settled = _polished(bulk, state, cap)
         if candidate.beats(best):
             best, converged = candidate, settled
     history[-1] = best.errors[0]
+    if (state := _with_loose_group(model, suspects, history[-1], breeding, cap, rng)) is not None:
+        candidate, settled = _polished(model, state, cap)
+        if not candidate.collapsed[0]:
+            return Fit(model.density(candidate.states[0]), settled, np.array(history), history[-1])
     if suspects.any():
         candidate, settled = _polished(model, best.states[0], cap)
         strays = unexplained_rows(model, best.states[0], suspects)
         if candidate.collapsed[0] <= best.collapsed[0] and absorbs(bulk, best.states[0], candidate.states[0]):
             best, converged = candidate, settled
         elif (strays != suspects).any():
-            best, converged = _polished(_without(model, strays), best.states[0], cap)
+            best, converged = _polished(model.without(strays), best.states[0], cap)
     return Fit(model.density(best.states[0]), converged, np.array(history), history[-1], best.collapsed[0])
 
 
-def _without(model: Model, rows: Array) -> Model:
-    return replace(model, table=model.table.take(np.flatnonzero(~rows))) if rows.any() else model
+def _with_loose_group(
+    model: Model, suspects: Array, error: float, breeding: Breeding, cap: float, rng: np.random.Generator
+) -> Array | None:
+    """Return a start with a component on the suspects, if they form a group and by BIC the rest can spare one."""
+    if model.k == 1 or not form_a_group(model, suspects):
+        return None
+    fewer = replace(model.without(suspects), k=model.k - 1)
+    *_, last = evolve(fewer, replace(breeding, patience=4), cap, rng)
+    rest, n_rows = _polished(fewer, last.states[0], cap)[0], fewer.table.evidence
+    if 2 * n_rows * (rest.errors[0] - error) > (model.n_parameters - fewer.n_parameters) * np.log(n_rows):
+        return None
+    return start_with_group(model, fewer.decode(rest.states), suspects)[0]
 
 
 def _alone(model: Model, state: Array, likelihood: float) -> Population:

@@ -13,6 +13,7 @@ from .condense import condense
 from .data import Table
 from .density import TableDensity, compact_covariances, count_parameters, expand_covariances
 from .normal import floor_covariances
+from .shrinkage import borrowed_rows, shrink
 from .sweep import Sweep
 
 _AUTO_FLOOR = 1e-6  # of a column's variance
@@ -36,6 +37,18 @@ class Model:
     k: int
     covariance_type: str = "full"
     ridge: float | None = None  # added to each variance, in original units; None floors them instead
+    borrowed: float = 0.0  # the rows that each full covariance takes from a shared one
+
+    def shrunk(self, strength: float) -> "Model":
+        """Return the model with its covariances drawn together; every likelihood then includes the charge for it."""
+        if self.k == 1 or self.wide:
+            return self
+        # Past this the covariances are as good as equal, and EM would only crawl.
+        return replace(self, borrowed=min(strength * borrowed_rows(self.d), 30 * self.table.evidence))
+
+    def without(self, rows: Array) -> "Model":
+        """Return the model on the rows outside a mask."""
+        return self._on(self.table.without(rows))
 
     @property
     def d(self) -> int:
@@ -52,7 +65,7 @@ class Model:
     @cached_property
     def wide(self) -> bool:
         """Whether the rows are too few for even a pooled covariance matrix."""
-        return not self.independent and bool(self.table.support.sum() < self.d + self.k)
+        return not self.independent and bool(self.table.evidence < self.d + self.k)
 
     @cached_property
     def floor(self) -> Array:
@@ -70,18 +83,20 @@ class Model:
             # A few complete rows always lie flat, and EM creeps towards their plane if the others cannot hold it back.
             needed = self.fewest_rows * self.k if self.covariance_type == "full" else self.d + self.k
             complete = self.table.support[~np.isnan(self.table.columns).any(axis=0)].sum()
-            if complete < 2 * needed and self.table.support.sum() < 10 * needed:
+            if complete < 2 * needed and self.table.evidence < 10 * needed:
                 return _GAPPED_FLOOR
         return _AUTO_FLOOR
 
     @property
     def fewest_rows(self) -> float:
         """A component on fewer rows owes its likelihood to their lying flat, which so few rows always nearly do."""
-        return {"full": self.d + 2.5, "diag": 3.5, "spherical": 2.5, "tied": 2.5}[self.covariance_type]
+        # Borrowed rows span most of the columns.
+        spanned = min(self.d, 3 + self.d**2 / (self.d + self.borrowed))
+        return {"full": spanned + 2.5, "diag": 3.5, "spherical": 2.5, "tied": 2.5}[self.covariance_type]
 
     @cached_property
     def can_be_proper(self) -> bool:
-        return bool(self.table.support.sum() >= self.k * self.fewest_rows)
+        return bool(self.table.evidence >= self.k * self.fewest_rows)
 
     @property
     def batch_size(self) -> int:
@@ -162,13 +177,17 @@ class Model:
 
     def _step(self, states: Array, rough: bool) -> tuple[Array, Array]:
         now = self.decode(states)
-        likelihood, weights, (counts, means, covariances) = self._sweep(np.log(now.weights), now.normals(), rough)
+        likelihood, weights, (counts, means, covariances) = self._sweep(np.log(now.weights), now.normals, rough)
         covariances = self.regularise(covariances).reshape(now.covariances.shape)
+        if self.borrowed:
+            charge, covariances = shrink(now.normals, weights, covariances, self.borrowed / self.table.evidence)
+            likelihood -= charge
         following = Mixtures(weights, means.reshape(now.means.shape), covariances)
         successors = self.encode(following, counts.reshape(*weights.shape, -1))
-        # Near a floor the likelihood is noisy, so a state that has arrived must stand exactly still to be seen to.
-        arrived = (np.abs(successors - states) <= 1e-11 * np.abs(states) + 1e-9 * self.floor.min()).all(axis=1)
-        successors[arrived] = states[arrived]
+        if not rough:
+            # Near a floor the likelihood is noisy, so a state that has arrived must stand exactly still to be seen to.
+            arrived = (np.abs(successors - states) <= 1e-11 * np.abs(states) + 1e-9 * self.floor.min()).all(axis=1)
+            successors[arrived] = states[arrived]
         return likelihood - self.table.log_scale, successors
 
     def run(self, states: Array, tol: float, max_iter: int, *, rough: bool = False) -> EMRuns:

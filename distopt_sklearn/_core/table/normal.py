@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from ..arrays import BLOCK_ROWS, Array, blocks
 from ..gaussian import LOG_ROOT_TWO_PI
 
-_CACHED_CELLS = 2**16
+CACHED_CELLS = 2**16
 _MANY_COLUMNS = 24
 _LEAST_VARIANCE_SHARE = 1e-11  # of a column's own variance: any less is lost to rounding in a Cholesky factor
 TINY = 1e-290
@@ -106,12 +106,13 @@ class Normals:
         self.independent = covariances.ndim == 2
         self.whiteners, self.log_peaks = whiteners(covariances)
 
+    @cached_property
     def precisions(self) -> Array:
         return self.whiteners**2 if self.independent else self.whiteners.mT @ self.whiteners
 
     def blocks(self, n_rows: int) -> Iterator[slice]:
         """Yield runs of rows whose residuals fit the cache."""
-        return blocks(n_rows, int(np.clip(_CACHED_CELLS // self.means.size, 256, BLOCK_ROWS)))
+        return blocks(n_rows, int(np.clip(CACHED_CELLS // self.means.size, 256, BLOCK_ROWS)))
 
     def log_density(self, X: Array) -> Array:
         """Return the (k, n) log densities of the observed cells."""
@@ -190,7 +191,7 @@ class Residuals:
             self.log_peaks = (np.log(normals.whiteners) - LOG_ROOT_TWO_PI) @ cells.observed
             return
         # A marginal density is the joint one over the conditional one, whose precision is a block of the joint's.
-        precisions, k = normals.precisions(), len(normals.means)
+        precisions, k = normals.precisions, len(normals.means)
         pull, flat = (precisions @ self.values).reshape(k, -1), self.values.reshape(k, -1)
         # A table of each pattern's log peak, whose first entry serves the complete rows.
         corrections, entry = [np.zeros((k, 1))], np.zeros(self.values.shape[2], dtype=np.intp)

@@ -10,6 +10,7 @@ from scipy.stats import qmc
 
 from ..arrays import Array
 from .batch import Mixtures
+from .normal import whiteners
 
 FINE_POINTS = 4096  # for the figure that is reported and capped
 
@@ -43,14 +44,14 @@ class _Contest:
 
 
 def _contests(mixtures: Mixtures, points: Array) -> Iterator[_Contest]:
-    normals, (count, k) = mixtures.normals(), mixtures.weights.shape
-    whiteners = normals.whiteners.reshape(mixtures.covariances.shape)
+    normals, (count, k) = mixtures.normals, mixtures.weights.shape
+    inverse_roots = normals.whiteners.reshape(mixtures.covariances.shape)
     heights = np.log(np.maximum(mixtures.weights, 1e-300)) + normals.log_peaks.reshape(count, k)
-    roots = 1 / whiteners if normals.independent else np.linalg.cholesky(mixtures.covariances)
+    roots = 1 / inverse_roots if normals.independent else np.linalg.cholesky(mixtures.covariances)
     depths = 0.5 * np.einsum("dn,dn->n", points, points)
     for own in range(k):
         rivals = np.flatnonzero(np.arange(k) != own)
-        theirs, offsets = whiteners[:, rivals], mixtures.means[:, own, None] - mixtures.means[:, rivals]
+        theirs, offsets = inverse_roots[:, rivals], mixtures.means[:, own, None] - mixtures.means[:, rivals]
         if normals.independent:
             maps = theirs * roots[:, own, None]
             seen = maps[..., None] * points
@@ -76,6 +77,20 @@ def overlaps(mixtures: Mixtures, n_points: int) -> Array:
         return np.zeros(mixtures.weights.shape)
     contests = _contests(mixtures, standard_points(d, n_points))
     return np.stack([_mean_ratio(contest.log_ratios.max(axis=1)) for contest in contests], axis=1)
+
+
+def overlap_bounds(mixtures: Mixtures) -> Array:
+    """Return a (b, k) upper bound on the overlaps of mixtures with full covariances (Bhattacharyya's)."""
+    count, k, d = mixtures.means.shape
+    left, right = np.nonzero(np.tri(k, k, -1))
+    covariances, gaps = mixtures.covariances, mixtures.means[:, left] - mixtures.means[:, right]
+    between, log_peaks = whiteners(0.5 * (covariances[:, left] + covariances[:, right]).reshape(-1, d, d))
+    gaps = (between @ gaps.reshape(-1, d, 1))[:, :, 0]
+    heights = 0.5 * (np.log(mixtures.weights) - mixtures.normals.log_peaks.reshape(count, k))
+    shared = np.zeros((count, k, k))
+    log_shared = (log_peaks - np.vecdot(gaps, gaps) / 8).reshape(count, -1) + heights[:, left] + heights[:, right]
+    shared[:, left, right] = shared[:, right, left] = np.exp(log_shared)
+    return shared.sum(axis=2) / mixtures.weights
 
 
 def overlap_gradients(mixtures: Mixtures, n_points: int) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ def draw_starts(model: Model, numbers: range, method: str, rng: np.random.Genera
 
 def simple_start(model: Model, tries: int, rng: np.random.Generator) -> Array:
     """Return the (1, p) state of a good fit with independent columns, which has too few parameters to fit noise."""
-    simple = replace(model, covariance_type="diag")
+    simple = replace(model, covariance_type="diag", borrowed=0.0)
     runs = simple.run(draw_starts(simple, range(tries), "auto", rng), 1e-3, 2, rough=True)
     best = simple.decode(runs.states[runs_in_order(runs.objective, simple.collapsed(runs.states))[:1]])
     if not model.independent:
@@ -35,6 +35,13 @@ def start_at_means(model: Model, means: Array) -> Array:
     state = _from_memberships(model, memberships)
     Mixtures.unpack(state, model.k, model.d).means[:] = means
     return state
+
+
+def start_with_group(model: Model, others: Mixtures, rows: Array) -> Array:
+    """Return the (1, p) state that parts the table as a mixture of k - 1 does, and gives a mask of rows the last."""
+    joint = others.normals.log_density(model.table.columns.T) + np.log(others.weights.T)
+    labels = np.where(rows, model.k - 1, joint.argmax(axis=0))
+    return _from_memberships(model, (labels == np.arange(model.k)[:, None])[None])
 
 
 def _memberships(model: Model, numbers: range, method: str, rng: np.random.Generator) -> Array:

@@ -14,6 +14,7 @@ _ISOLATION = 3.0
 _SURPRISE = 1e-9
 _HARMLESS_LOSS = 0.03  # of log-likelihood per cell
 _MOST_MOVED = 0.1
+_ONE_SIDED = 0.8  # the length of the mean of unit vectors
 
 
 def isolated_rows(model: Model) -> Array:
@@ -22,7 +23,7 @@ def isolated_rows(model: Model) -> Array:
     rows = table.filled.T
     nobody = np.zeros(table.n_rows, dtype=bool)
     company = int(np.ceil(model.fewest_rows))
-    if table.support.sum() < 2 * model.k * company or table.n_rows < 2 * company:
+    if table.evidence < 2 * model.k * company or table.n_rows < 2 * company:
         return nobody
     # The radius is that within which nine rows in ten find a fair part of a group.
     reference = rows[np.linspace(0, table.n_rows - 1, min(_REFERENCE_ROWS, table.n_rows)).astype(int)]
@@ -46,7 +47,7 @@ def isolated_rows(model: Model) -> Array:
 
 def unexplained_rows(model: Model, state: Array, suspects: Array) -> Array:
     """Return the mask of those suspects that no component of a mixture could have produced."""
-    normals, rows = model.decode(state[None]).normals(), model.table.columns.T[suspects]
+    normals, rows = model.decode(state[None]).normals, model.table.columns.T[suspects]
     peaks = [normals.log_density(np.where(np.isnan(rows), np.nan, mean))[j] for j, mean in enumerate(normals.means)]
     squared_distances = 2 * (peaks - normals.log_density(rows)).min(axis=0)
     strays = suspects.copy()
@@ -54,11 +55,21 @@ def unexplained_rows(model: Model, state: Array, suspects: Array) -> Array:
     return strays
 
 
+def form_a_group(model: Model, rows: Array) -> bool:
+    """Return whether a mask of rows is a loose cloud of its own, unlike strays that lie all around the table."""
+    table = model.table
+    if table.support[rows].sum() < model.fewest_rows:
+        return False
+    # The origin is the table's median.
+    directions = table.filled[:, rows] / np.linalg.norm(table.filled[:, rows], axis=0)
+    return bool(np.linalg.norm(directions.mean(axis=1)) > _ONE_SIDED)
+
+
 def absorbs(bulk: Model, without: Array, including: Array) -> bool:
     """Return whether taking in the suspects left the other rows in their groups, and nearly as well fitted."""
     states, table = np.stack([without, including]), bulk.summary.table
     before, after = bulk.summary.step(states)[0]
     mixtures = bulk.decode(states)
-    joint = mixtures.normals().log_density(table.columns.T).reshape(2, bulk.k, -1)
+    joint = mixtures.normals.log_density(table.columns.T).reshape(2, bulk.k, -1)
     labels = (joint + np.log(mixtures.weights)[:, :, None]).argmax(axis=1)
     return bool(before - after < _HARMLESS_LOSS * bulk.d and table.shares @ (labels[0] != labels[1]) < _MOST_MOVED)

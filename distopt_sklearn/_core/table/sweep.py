@@ -9,10 +9,9 @@ from ..arrays import Array, blocks
 from ..density import normalise
 from ..gaussian import LOG_ROOT_TWO_PI
 from .data import Table
-from .normal import LARGEST_CANCELLATION, TINY, Cells, MomentSums, Normals, Residuals, central_moments
+from .normal import CACHED_CELLS, LARGEST_CANCELLATION, TINY, Cells, MomentSums, Normals, Residuals, central_moments
 
 _STORED_CELLS = 2**24
-_CACHED_CELLS = 2**16
 
 Moments = tuple[Array, Array, Array]
 """The weight behind each mean (K, d) or (K, 1), the means (K, d) and the covariances of K components."""
@@ -43,7 +42,7 @@ class Sweep:
         """
         affordable = self.n_terms < (3.5 if self.stored else 1.5) * normals.means.size
         if affordable and (self.independent or not self.table.gapped):
-            precisions = normals.precisions()
+            precisions = normals.precisions
             own, variances = precisions, normals.covariances
             if not self.independent:
                 own, variances = own.diagonal(0, 1, 2), variances.diagonal(0, 1, 2)
@@ -121,14 +120,14 @@ class Sweep:
 
     def _term_blocks(self, n_components: int) -> Iterator[tuple[slice, Array]]:
         """Yield runs of rows with their terms, each short enough to stay in the cache through a step."""
-        rows = max(_CACHED_CELLS // (self.n_terms // 4 + 6), 512)
+        rows = max(CACHED_CELLS // (self.n_terms // 4 + 6), 512)
         for outer in blocks(self.table.n_rows, rows):
             terms = self._stored_terms.get(outer.start)
             if terms is None:
                 terms = self._terms(outer)
                 if self.stored:
                     self._stored_terms[outer.start] = terms
-            for inner in blocks(terms.shape[1], max(_CACHED_CELLS // n_components, 512)):
+            for inner in blocks(terms.shape[1], max(CACHED_CELLS // n_components, 512)):
                 yield slice(outer.start + inner.start, outer.start + inner.stop), terms[:, inner]
 
     @cached_property
@@ -146,5 +145,5 @@ class Sweep:
     @cached_property
     def _cells(self) -> list[tuple[slice, Cells]]:
         table = self.table
-        size = max(_CACHED_CELLS // (2 if table.gapped else 4) // self.d, 256)
+        size = max(CACHED_CELLS // (2 if table.gapped else 4) // self.d, 256)
         return [(block, Cells(table.columns[:, block], gapped=table.gapped)) for block in blocks(table.n_rows, size)]
