@@ -1,6 +1,7 @@
 """Each family alone, against SciPy, scikit-learn and hand-worked cases."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, stats
 from sklearn.base import clone
@@ -132,3 +133,20 @@ def test_product_parameters_are_reached_by_column():
 
 def test_a_refit_forgets_the_old_data():
     assert f.Multistate().fit(["a", "b"]).fit(["c"]).states_.tolist() == ["c"]
+
+
+@pytest.mark.parametrize(("family", "outside"), [(f.Poisson(), 1.5), (f.LogNormal(), 0), (f.Gamma(), 0)])
+def test_a_value_outside_the_support_has_no_density(family, outside):
+    assert family.fit([1, 2, 3, 7]).log_density([-1, outside]).tolist() == [-np.inf, -np.inf]
+
+
+@pytest.mark.parametrize("weights", [[1, 1], [1, -1, 1]])
+def test_a_product_checks_its_weights(weights):
+    with pytest.raises(ValueError, match="weight"):
+        f.Product([f.Normal()]).fit([[1.0], [2.0], [4.0]], weights)
+
+
+def test_a_product_keyed_by_numbers_is_read_by_those_keys():
+    model = f.Product({5: f.Normal(), 0: f.Poisson()}).fit(pd.DataFrame({5: [1.0, 2.0, 6.0], 0: [1, 0, 2]}))
+    assert model[5].mean_ == pytest.approx(3)
+    assert isinstance(model[0], f.Poisson)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from scipy import stats
 from sklearn.base import clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
@@ -299,3 +299,126 @@ def test_an_impossible_value_is_refused_after_the_fit_too():
 def test_normalised_weights_are_refused():
     with pytest.raises(ValueError, match="do not normalise"):
         FamilyMixture().fit(IRIS, sample_weight=np.full(150, 1 / 150))
+
+
+class Laplace(f.Family):
+    """Written as the manual says, with no floor on its scale."""
+
+    n_parameters = 2
+
+    def fit(self, X, weights):
+        self.centre_ = np.quantile(X, 0.5, weights=weights, method="inverted_cdf")
+        self.scale_ = np.abs(X - self.centre_) @ weights / (weights.sum() - 1)
+        return self
+
+    def log_density(self, X):
+        return -np.abs(X - self.centre_) / self.scale_ - np.log(2 * self.scale_)
+
+    def sample(self, n_samples, rng):
+        return rng.laplace(self.centre_, self.scale_, n_samples)
+
+    def parameter_cost(self, X, weights):
+        return f.stating_cost(-np.log(200), 2 * np.log(weights.sum() / self.scale_), 2)
+
+
+@pytest.mark.parametrize("decimals", [0, 1])
+def test_a_family_of_ones_own_does_not_collapse_on_ties(decimals):
+    X = np.random.default_rng(0).laplace(np.repeat([0, 6], 150)).round(decimals)[:, None]
+    two, three = (FamilyMixture(Laplace(), k).fit(X) for k in (2, 3))
+    assert [part.scale_ for part in two.components_] == pytest.approx([1, 1], abs=0.25)
+    assert min(part.scale_ for part in three.components_) > 0.4 * 0.1**decimals
+    assert two.message_length(X) < three.message_length(X)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [({"log_density": lambda self, X: -X.sum()}, "one per row"), ({"n_parameters": lambda self: 1}, "@property")],
+)
+def test_slips_in_a_family_of_ones_own_are_named(slip, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        FamilyMixture(type("Slipped", (Exponential,), slip)()).fit(IRIS)
+
+
+def test_a_sequence_family_of_ones_own_draws_sequences():
+    class Runs(Exponential):
+        numeric, discrete, supports = False, True, f.Family.supports
+
+        def fit(self, X, weights):
+            return super().fit([len(row) for row in X], weights)
+
+        def log_density(self, X):
+            return stats.poisson.logpmf([len(row) for row in X], self.mean_)
+
+        def sample(self, n_samples, rng):
+            return [["x"] * length for length in rng.poisson(self.mean_, n_samples)]
+
+    model = FamilyMixture(Runs()).fit(pd.Series([["x"] * length for length in [2, 3, 4, 30, 33, 36] * 5]))
+    rows, labels = model.sample(40, random_state=0)
+    assert [len(row) > 14 for row in rows[:, 0]] == (labels == 1).tolist()
+
+
+@pytest.mark.parametrize("states", [[False, True], [10**17 + 1, 10**17 + 2]])
+def test_labels_come_back_as_they_were_given(states):
+    cells = states * 5
+    gapped = [*cells, None]
+    nullable = pd.Series(gapped, dtype="boolean" if states[1] is True else "Int64")
+    for X in (np.array(cells)[:, None], [[cell] for cell in gapped], pl.Series(gapped), nullable):
+        model = FamilyMixture(f.Multistate(), 1).fit(X)
+        assert repr(model.components_[0].states_.tolist()) == repr(states)
+        assert set(model.sample(30, random_state=0)[0].ravel().tolist()) == set(states)
+
+
+def test_bytes_are_sequences_of_letters():
+    strings, _ = sequences()
+    expected = FamilyMixture(f.MarkovChain()).fit(strings).score(strings)
+    for X in ([text.encode() for text in strings], np.array(strings, dtype="S")):
+        assert FamilyMixture(f.MarkovChain()).fit(X).score(X) == pytest.approx(expected)
+
+
+def test_labels_must_recur():
+    doses = np.repeat(np.arange(20) + 0.5, 30)[:, None]
+    assert len(FamilyMixture(f.Multistate(), 1).fit(doses).components_[0].states_) == 20
+    with pytest.raises(ValueError, match=r"column 'id'.*identifier"):
+        FamilyMixture(f.Multistate()).fit(pd.DataFrame({"id": [f"p{row}" for row in range(300)]}))
+
+
+def test_a_lazy_frame_is_refused():
+    with pytest.raises(TypeError, match="collect"):
+        FamilyMixture().fit(pl.LazyFrame({"x": IRIS[:, 0]}))
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_a_unit_that_a_covariance_cannot_hold_is_refused(unit):
+    with pytest.raises(ValueError, match="Rescale"):
+        FamilyMixture(f.MultivariateNormal()).fit(IRIS * unit)
+
+
+def test_the_default_search_matches_many_starts_on_few_rows():
+    X = load_wine().data
+    default, thorough = (FamilyMixture(None, 5, n_init=n, random_state=0).fit(X) for n in ("auto", 144))
+    assert default.history_[-1] >= thorough.history_[-1] - 0.1 / len(X)
+
+
+@pytest.mark.parametrize("options", [{}, {"n_init": 2}, {"init": "random"}])
+def test_the_recorded_seed_repeats_the_fit(options):
+    first = FamilyMixture(None, 6, **options).fit(IRIS)
+    again = FamilyMixture(None, 6, random_state=first.seed_, **options).fit(IRIS)
+    assert np.array_equal(first.history_, again.history_)
+
+
+def test_a_category_that_no_row_holds_is_ignored():
+    counts = pd.Series([1, 5, "unknown", 2, 7], dtype="category")
+    model = FamilyMixture(f.Poisson(), 1).fit(counts[counts != "unknown"])
+    assert model.components_[0].rate_ == pytest.approx(15.5 / (4 + 4 / 15))
+
+
+@pytest.mark.parametrize("types", [(np.float32, float), (float, np.float32)])
+def test_a_code_is_one_label_in_either_precision(types):
+    X = np.array([[0.1], [0.1], [0.1], [0.2]])
+    model = FamilyMixture(f.Multistate(), 1).fit(X.astype(types[0]))
+    assert np.exp(model.score_samples(X[2:].astype(types[1]))) == pytest.approx([0.7, 0.3])
+
+
+def test_a_lone_unseen_word_scores_the_same_in_any_batch():
+    model = FamilyMixture(f.MarkovChain(), 1).fit([["go", "stop"], ["go"], ["stop", "go", "go"], []])
+    assert model.score_samples([["new"]])[0] == model.score_samples([["new"], ["go", "go"]])[0]

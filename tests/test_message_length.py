@@ -189,3 +189,20 @@ def test_gaussian_lengths_find_the_classes(model, width, step):
     fits = [clone(model).set_params(n_components=k, random_state=0).fit(X) for k in range(1, 5)]
     assert np.argmin([fit.message_length(X) for fit in fits]) == 1
     assert fits[1].message_length(X, np.full(900, 2)) == pytest.approx(fits[1].message_length(np.vstack([X, X])))
+
+
+@pytest.mark.parametrize(("estimator", "value"), [(EvolutionaryGMM, -999), (EvolutionaryGMM, 59.123), (EMGMM, 59.123)])
+def test_a_code_or_imputed_value_costs_its_share_and_one_statement(estimator, value):
+    clean = np.random.default_rng(7).normal(np.repeat([50, 70], 150), 4).round(1)[:, None]
+    X = np.r_[clean, np.full((40, 1), value)]
+    without, first, second = (estimator(random_state=0).fit(z).message_length(z) for z in (clean, X, X * 1000))
+    assert first == pytest.approx(second, abs=0.01)
+    share = 40 / 340
+    which_rows = -40 * log(share) - 300 * log(1 - share) + 0.5 * log(340 / (share * (1 - share))) + LATTICE
+    assert first - without == pytest.approx(which_rows + log(np.ptp(X) / 0.1), abs=2)
+
+
+def test_values_past_a_limit_cost_the_same_however_they_are_written():
+    X = np.random.default_rng(8).lognormal(size=(300, 1))
+    model = EMGMM(1, log_scale=True, censoring=(0.5, None)).fit(np.maximum(X, 0.5))
+    assert model.message_length(np.where(X < 0.5, 0, X)) == pytest.approx(model.message_length(np.maximum(X, 0.5)))

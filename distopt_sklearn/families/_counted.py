@@ -93,6 +93,11 @@ def _incidence(occurrences: list[tuple[Array, Array, Array]], shape: tuple[int, 
     return counts
 
 
+def _in_single_precision(label: Any) -> Any:
+    """Return a label as a float32 column would hold it, so that a code such as 0.1 is one label in both precisions."""
+    return float(np.float32(label)) if isinstance(label, float) and not label.is_integer() else label
+
+
 class Counted(KernelFamily):
     """Distributions over m states, one for each context, estimated with 0.5 added to every count.
 
@@ -176,7 +181,10 @@ class Counted(KernelFamily):
     def _find_events(self, table: Table) -> tuple[Array, Array]:
         labels, codes, rows = self._symbols(table)
         m, known = len(self.states_), {state: position for position, state in enumerate(self.states_)}
-        states = np.array([known.get(label, m) for label in labels], dtype=np.intp)[codes]
+        known = {_in_single_precision(state): position for state, position in known.items()} | known
+        states = np.array(
+            [known.get(label if label in known else _in_single_precision(label), m) for label in labels], dtype=np.intp
+        )[codes]
         events = self._contexts(table, states) * (m + 1) + states
         return (rows, events) if events.min(initial=0) >= 0 else (rows[events >= 0], events[events >= 0])
 

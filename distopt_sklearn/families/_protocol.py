@@ -70,5 +70,5 @@ def _fit_within_accuracy(family: Any, view: Any, weights: Array) -> Array:
 
 def _is_flat(family: Any) -> bool:
     """Say whether a shallow copy shares nothing that ``fit`` could change in place."""
-    public = (value for name, value in vars(family).items() if name not in ("_origin", "_scales"))
-    return all(value is None or isinstance(value, str | int | float) for value in public)
+    own = (value for name, value in vars(family).items() if name not in ("_origin", "_scales"))
+    return all(value is None or isinstance(value, str | int | float) for value in own)

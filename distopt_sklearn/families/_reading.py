@@ -30,7 +30,7 @@ def read_cells(X: Any, *, sequences: bool = False) -> Table:
         return _assemble([_read_series(column) for column in series], names)
     cells = _as_matrix(X, sequences)
     names = list(range(cells.shape[1]))
-    if cells.dtype.kind == "f":
+    if _fits_floats(cells):
         return _checked(Table(np.array(cells.T, dtype=float, order="C"), [None] * len(names), names))
     return _assemble([_read_array(column) for column in cells.T], names)
 
@@ -103,7 +103,7 @@ def _read_series(series: Any) -> Column:
 def _read_array(cells: Array) -> Column:
     if cells.dtype.kind == "b":
         return cells.astype(float), objects([False, True])
-    if cells.dtype.kind == "f" or (cells.dtype.kind in "iu" and _is_exact(cells.astype(float))):
+    if _fits_floats(cells):
         return cells.astype(float, copy=False), None
     if cells.dtype.kind in "Mm":
         return factorise(np.where(np.isnat(cells), None, objects(list(map(str, cells)))).tolist())  # type: ignore[call-overload]
@@ -123,9 +123,13 @@ def _read_array(cells: Array) -> Column:
     return factorise(items)
 
 
+def _fits_floats(cells: Array) -> bool:
+    return cells.dtype.kind == "f" or (cells.dtype.kind in "iu" and _is_exact(cells))
+
+
 def _is_exact(whole_numbers: Array) -> bool:
     """Say whether floats keep these integers apart; longer codes are kept as labels."""
-    return not (np.abs(whole_numbers) >= 2.0**53).any()
+    return not ((whole_numbers >= 2**53) | (whole_numbers <= -(2**53))).any()
 
 
 def _frozen(item: Any) -> Any:

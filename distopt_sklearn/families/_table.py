@@ -68,8 +68,10 @@ class Table:
     def _parsed(self, reader: str) -> Array:
         if self.levels[0] is None:
             return self.values[0]
-        numbers = np.empty(len(self.levels[0]))
-        for position, level in enumerate(self.levels[0]):
+        numbers = np.full(len(self.levels[0]), np.nan)
+        # A pandas category outlives the rows that held it.
+        for position in np.flatnonzero(np.bincount(_positions(self.values[0]) + 1)[1:]):
+            level = self.levels[0][position]
             try:
                 numbers[position] = float(level)
             except (TypeError, ValueError):

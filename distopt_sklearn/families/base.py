@@ -34,9 +34,8 @@ class View:
         """Return the log density of every row of the table, with 0 for a missing one."""
         own = np.ravel(family.log_density(self.cells) if self.size else ())
         if len(own) != self.size:
-            raise ValueError(
-                f"{type(family).__name__}.log_density gave {len(own)} value(s) for {self.size} rows. Return one per row."
-            )
+            name = type(family).__name__
+            raise ValueError(f"{name}.log_density gave {len(own)} value(s) for {self.size} rows. Return one per row.")
         if isinstance(self.rows, slice):
             return own
         result = self.offset.copy()

@@ -23,14 +23,15 @@ class _Sequences:
     form: str  # "text", "lists" or "matrix"
 
 
-def _spell_out(table: Table, words: Any) -> _Sequences:
-    """Read each row as a sequence. In a single column, a string is a sequence of letters unless it is in ``words``."""
+def _spell_out(table: Table, words: bool) -> _Sequences:
+    """Read each row as a sequence. In a single column, a string is a sequence of letters, or one of the ``words``."""
     if table.width > 1 or table.levels[0] is None:
         labels, matrix = table.labelled()
         codes, lengths, form = matrix.T.ravel(), np.full(len(table), table.width), "matrix"
     else:
         cells = [cell if cell == cell else "" for cell in table.cells()[0]]
-        cells = [cell if isinstance(cell, str | tuple) and cell not in words else (cell,) for cell in cells]
+        spelled = tuple if words else str | tuple
+        cells = [cell if isinstance(cell, spelled) or cell == "" else (cell,) for cell in cells]
         lengths = np.fromiter(map(len, cells), dtype=np.intp, count=len(cells))
         if all(isinstance(cell, str) for cell in cells):
             letters = np.frombuffer("".join(cells).encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
@@ -70,7 +71,7 @@ class MarkovChain(Counted):
     _kernel = CountKernel
     _most_states = 1000
     _reads_sequences = True
-    _words: frozenset[Any] = frozenset()
+    _words = False
 
     @property
     def _probabilities(self) -> Array:
@@ -101,14 +102,15 @@ class MarkovChain(Counted):
 
     def prepare(self, X: Any, weights: Array) -> None:
         """Take the symbols, and the lengths that ``sample`` draws from, from the whole data."""
-        table, self._words = self._table(X), frozenset()
+        table, self._words = self._table(X), False
         super().prepare(table, weights)
         sequences = self._sequences(table)
         frequencies = np.bincount(np.bincount(sequences.rows, minlength=len(table)), weights)
         frequencies[0] = 0.0
         self._lengths = np.flatnonzero(frequencies)
         self._length_shares, self._form = frequencies[self._lengths] / frequencies.sum(), sequences.form
-        self._words = frozenset(state for state in self.states_ if isinstance(state, str) and len(state) > 1)
+        if any(isinstance(state, str) and len(state) > 1 for state in self.states_):
+            self._words = self._form == "matrix" or not any(isinstance(cell, str) and cell for cell in table.cells()[0])
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Return new sequences, with lengths like those in training: strings, lists or the rows of a matrix."""

@@ -4,7 +4,6 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.density import Fit, normalise
-from .._core.em import EMRuns
 from ._family_density import FamilyDensity
 from ._family_em import FamilyEM
 from ._family_starts import find_heaps, random_memberships, rearrangements, rescues, spread_memberships
@@ -15,8 +14,11 @@ _SCREENING_ITERATIONS = 4
 _STARTS_BUDGET = 6e6
 _FINALISTS = 4
 _STRANGE = 8.0  # nats below the worst row that an ordinary tail would hold
-_LAP = 20  # iterations between checks for oscillation and crawling
+_LAP = 10  # iterations between checks for oscillation, crawling, and runs that cannot win
 _SEARCH_TOL = 1e-5
+_FINAL_LAPS = 5
+_FEW_ROWS = 15  # per parameter
+_CLOSE = 10.0  # nats within which another optimum suggests that there are more
 _SAME = 0.05  # nats between two runs that found one optimum
 
 
@@ -60,7 +62,9 @@ class FamilySearch:
                     moves = rescues(stage.log_joint(states[:1])[0][0], stage.weights, strangers)
                     states = np.concatenate([states, stage.start_from(moves)])
                 if len(states) > 1 or stage is not self.stages[-1]:
-                    runs = stage.run(states, _SEARCH_TOL, min(self.max_iter, 30))
+                    # These starts are already close, so on all rows a few iterations rank them.
+                    length = _SCREENING_ITERATIONS if stage is self.stages[-1] else 30
+                    runs = stage.run(states, _SEARCH_TOL, min(self.max_iter, length))
                     states = self._contenders(stage, runs.states, runs.objective)
             return self._finish(states)
 
@@ -74,7 +78,7 @@ class FamilySearch:
             if not np.isfinite(runs.objective[0]):
                 raise ValueError("No start gave a finite fit. Check that each family's log_density is never NaN.")
             # Spare components drift along a ridge for thousands of steps, for a gain of no statistical meaning.
-            converged = runs.converged[0] or (runs.n_iter[0] == _LAP and np.ptp(history[-_LAP:]) < 200 * self.tol)
+            converged = runs.converged[0] or (runs.n_iter[0] == _LAP and np.ptp(history[-_LAP:]) < 100 * self.tol)
             if converged or len(history) >= self.max_iter:
                 return Fit(_density(stage, state[0]), bool(converged), history, -runs.objective[0])
             # A component on the edge of having too few rows can widen and narrow for ever; shorter steps settle it.
@@ -85,33 +89,57 @@ class FamilySearch:
     def _explore(self, count: int, rng: np.random.Generator) -> Array:
         """Return the states worth taking further, from the first stage."""
         stage = self.stages[0]
+        states, objective = self._climb(count, rng)
+        if self._is_rugged(states, objective):
+            more_states, more = self._climb(count, rng)
+            states, objective = np.concatenate([states, more_states]), np.append(objective, more)
+        return self._contenders(stage, states, objective)
+
+    def _is_rugged(self, states: Array, objective: Array) -> bool:
+        """Say whether better optima are likely: rows are few for the parameters, and a second optimum lies close."""
+        stage = self.stages[0]
+        leaders = _distinct(objective * stage.total)
+        if len(self.stages) > 1 or len(leaders) < 2 or not np.ptp(objective[leaders[:2]]) * stage.total < _CLOSE:
+            return False
+        return stage.total < _FEW_ROWS * sum(part.n_parameters for part in stage.fitted(states[leaders[0]])[1])
+
+    def _climb(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Race fresh starts, then rearrange the best while that helps. Return every finalist's state and objective."""
+        stage = self.stages[0]
         if self.init == "random":
             memberships = random_memberships(count, stage.k, len(stage.weights), rng)
         else:
             memberships = spread_memberships(self.features, stage.weights, count, stage.k, rng)
-        runs = self._race(memberships, -np.inf)
-        states, objective = runs.states, runs.objective
+        states, objective = self._race(memberships, -np.inf)
         for _ in range(2 * stage.k):
             best = objective.max()
             if not np.isfinite(best):
                 break
             (log_joint,), _ = stage.log_joint(states[[np.argmax(objective)]])
             moves = rearrangements(log_joint, self.features, self.heaps, stage.weights, stage.kinds, rng)
-            runs = self._race(moves, best)
-            states, objective = np.concatenate([states, runs.states]), np.append(objective, runs.objective)
+            more_states, more = self._race(moves, best)
+            states, objective = np.concatenate([states, more_states]), np.append(objective, more)
             if (objective.max() - best) * stage.total < _SAME:
                 break
-        return self._contenders(stage, states, objective)
+        return states, objective
 
-    def _race(self, memberships: Array, record: float) -> EMRuns:
-        """Run every start briefly, and the most promising to the end."""
+    def _race(self, memberships: Array, record: float) -> tuple[Array, Array]:
+        """Run every start briefly, and the most promising for as long as they may win. Return those, as above."""
         stage = self.stages[0]
         runs = stage.run(stage.start_from(memberships), _SEARCH_TOL, min(_SCREENING_ITERATIONS, self.max_iter))
         leaders = _distinct(runs.objective * stage.total)
         # A run that is back at the record has nothing new to show.
         fresh = leaders[~(np.abs(runs.objective[leaders] - record) * stage.total < _SAME)]
         chosen = (fresh if len(fresh) else leaders)[:_FINALISTS]
-        return stage.run(runs.states[chosen], _SEARCH_TOL, min(self.max_iter, 50))
+        states, objective, going = runs.states[chosen], runs.objective[chosen], np.arange(len(chosen))
+        for laps_left in range(_FINAL_LAPS, 0, -1):
+            runs = stage.run(states[going], _SEARCH_TOL, min(self.max_iter, _LAP))
+            reach = runs.objective + 2 * laps_left * np.abs(runs.objective - objective[going])
+            states[going], objective[going] = runs.states, runs.objective
+            going = going[~runs.converged & (reach >= max(record, objective.max()))]
+            if not len(going):
+                break
+        return states, objective
 
     def _contenders(self, stage: FamilyEM, states: Array, objective: Array) -> Array:
         """Return the best state, and those that chance in a sample may have put behind it."""
