@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy.optimize import brentq
 from scipy.stats import norm
 
@@ -66,13 +67,16 @@ def coverage_row(estimator, recording, n, count):
 def tables(quick: bool) -> Iterator[str]:
     count = 3 if quick else 500
     designs = [("continuous", 60), ("continuous", ROWS), ("rounded and floored", ROWS)]
+    levels = [delayed(level_row)(recording, count) for recording in ("continuous", "rounded", "floored")]
+    coverages = [delayed(coverage_row)(estimator, *design, count) for estimator in ESTIMATORS for design in designs]
+    rows = Parallel(n_jobs=1 if quick else -1)(levels + coverages)  # nothing is timed here, so every core may work
     yield table(
         f"**Coverage of 95% bootstrap intervals**, in percent ({chance(count)}).",
         ["estimator", "values", "rows", "weight", "mean 1", "mean 2", "std 1", "std 2", "cut-off"],
-        (coverage_row(estimator, *design, count) for estimator in ESTIMATORS for design in designs),
+        rows[len(levels) :],
     )
     yield table(
         f"**True models rejected at the 5% level** with `EvolutionaryGMM`, in percent ({chance(count)}).",
         ["values", "`chi2`", "`ks`", "`ad`", "likelihood ratio, 1 against 2"],
-        (level_row(recording, count) for recording in ("continuous", "rounded", "floored")),
+        rows[: len(levels)],
     )

@@ -122,7 +122,9 @@ def labelled():
     for name, (frame, labels) in sources.items():
         X, y = frame.to_numpy(float), np.unique(labels, return_inverse=True)[1]
         k = int(y.max()) + 1
-        tables.append(Problem(f"{name}, {len(X)} x {X.shape[1]}", X, y, k))
+        # On all 30 columns, mclust's search through its models takes minutes.
+        kept = X[:, frame.columns.str.startswith("mean")] if name == "breast cancer" else X
+        tables.append(Problem(f"{name}, {len(X)} x {kept.shape[1]}", kept, y, k))
         best = np.argsort(-f_classif(X, y)[0])[:3]
         columns += [Problem(f"{name}: {frame.columns[j]}", X[:, [j]], y, k) for j in best]
     return columns, tables

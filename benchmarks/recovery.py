@@ -109,7 +109,7 @@ def right_counts(problems, most):
 
 
 def tables(quick: bool) -> Iterator[str]:
-    count, few, counted, n_seeds, most = (1, 1, 1, 2, 2) if quick else (36, 3, 12, 5, 8)
+    count, few, counted, n_seeds, most = (1, 1, 1, 2, 2) if quick else (24, 3, 12, 5, 8)
     problems, subset, (columns, wide) = generated(count), generated(few), labelled()
     if quick:
         columns, wide = columns[:1], wide[:1]
