@@ -1,11 +1,13 @@
 """Cutting each column of a table."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from distopt_sklearn import EvolutionaryGMM, MixtureDiscretizer, MixtureSelector
+from distopt_sklearn import EvolutionaryGMM, MixtureDiscretizer, MixtureSelector, SubgroupScreen
 
 rng = np.random.default_rng(0)
 NOISE, GROUP = rng.normal(size=(300, 5)), rng.integers(3, size=300)
@@ -50,3 +52,31 @@ def test_a_hopeless_column_is_marked_and_the_rest_go_on():
     assert [("constant" in reason, "empty" in reason) for reason in cut.reasons_] == [(0, 0), (1, 0), (0, 1)]
     assert [model is None for model in cut.estimators_] == [False, True, True]
     assert_array_equal(cut.transform(table)[0, 2:], [1, np.nan])
+
+
+@pytest.mark.parametrize("encode", ["onehot", "proba"])
+def test_the_log_scale_survives_a_bad_column_and_a_new_zero(encode):
+    table = pd.DataFrame({"titre": np.exp(TABLE["two"]), "signed": TABLE["two"]})
+    with pytest.warns(UserWarning, match="'signed'"):
+        cut = MixtureDiscretizer(encode=encode, log_scale=True).fit(table)
+    new = pd.DataFrame({"titre": [0, 900], "signed": [-1, 1]})
+    assert_allclose(cut.transform(new), [[1, 0, 1], [0, 1, 1]], atol=1e-3)
+
+
+@pytest.mark.parametrize("Estimator", [MixtureDiscretizer, SubgroupScreen])
+def test_a_refused_refit_leaves_the_old_fit_whole(Estimator):
+    fitted = Estimator().fit(TABLE)
+    before = fitted.transform(TABLE)
+    with pytest.raises(ValueError, match="infinity"):
+        fitted.fit(pd.DataFrame({"other": [1.0, np.inf]}))
+    assert_array_equal(fitted.transform(TABLE), before)
+
+
+def test_a_narrow_table_is_not_widened_whole():
+    table = pd.DataFrame((np.random.default_rng(0).integers(20, size=(250_000, 48), dtype="int8")).astype("float32"))
+    tracemalloc.start()
+    cut = MixtureDiscretizer(random_state=0).fit(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * table.size
+    assert_allclose(cut.boundaries_[0], MixtureDiscretizer(random_state=0).fit(table[[0]] * 1.0).boundaries_[0])

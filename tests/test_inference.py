@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from distopt_sklearn import EMGMM, EvolutionaryGMM, FamilyMixture
+from distopt_sklearn import EMGMM, EvolutionaryGMM, FamilyMixture, cutoffs
 from distopt_sklearn.datasets import make_mixture
 from distopt_sklearn.families import Poisson
 from distopt_sklearn.inference import bootstrap, goodness_of_fit, likelihood_ratio_test, seed_stability
@@ -35,9 +37,11 @@ def test_intervals_of_separate_groups_match_the_textbook(Mixture):
 @pytest.mark.parametrize("step", [StandardScaler(), FunctionTransformer(np.negative, np.negative)])
 def test_intervals_come_back_in_original_units(Mixture, step):
     plain = bootstrap(Mixture(random_state=0).fit(X), X, random_state=0)
-    piped = bootstrap(make_pipeline(step, Mixture(random_state=0)).fit(X), X, random_state=0)
+    pipeline = make_pipeline(step, Mixture(random_state=0)).fit(X)
+    piped, order = bootstrap(pipeline, X, random_state=0), pipeline.predict([[50], [90]])
     for name in ("weights", "means", "stds", "boundaries"):
         ours, theirs = getattr(piped, name), getattr(plain, name)
+        ours = np.array(ours) if name == "boundaries" else np.array(ours)[:, order]
         assert (np.abs(np.subtract(ours, theirs)) < 0.25 * (theirs.high - theirs.low)).all()
 
 
@@ -56,7 +60,7 @@ def test_several_columns_keep_their_components_apart():
     result = bootstrap(make_pipeline(StandardScaler(), EMGMM(random_state=0)).fit(table), table, n_resamples=19)
     assert (result.means.high - result.means.low < [1, 10]).all()
     assert_allclose(np.sort(result.means.estimate[:, 1]), [0, 80], atol=3)
-    with pytest.raises(ValueError, match="column by column"):
+    with pytest.raises(ValueError, match="Cannot invert"):
         bootstrap(make_pipeline(PCA(), EMGMM(random_state=0)).fit(table), table, n_resamples=9)
 
 
@@ -134,6 +138,8 @@ def test_the_likelihood_ratio_takes_tables_and_families():
     ("call", "error", "message"),
     [
         (lambda: bootstrap(EMGMM(), X, n_resamples=0), ValueError, "n_resamples"),
+        (lambda: bootstrap(EMGMM(), []), ValueError, "empty"),
+        (lambda: bootstrap(EMGMM(), X, verbose="yes"), ValueError, "verbose"),
         (lambda: bootstrap(EMGMM(), X, confidence_level=95), ValueError, "confidence_level"),
         (lambda: bootstrap(GaussianMixture(2).fit(X), X), TypeError, "EMGMM"),
         (lambda: goodness_of_fit(EMGMM(), X, "cvm"), ValueError, "statistic"),
@@ -144,3 +150,60 @@ def test_the_likelihood_ratio_takes_tables_and_families():
 def test_bad_input_is_refused(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_cut_offs_respect_a_pile_as_the_model_does():
+    floored = np.maximum(make_mixture(600, means=[0, 4], random_state=0)[0], 2.6)
+    model = EvolutionaryGMM(censoring=(2.6, None), random_state=0).fit(floored)
+    assert model._density.working_borders[0] < 2.6
+    interval = bootstrap(model, floored, n_resamples=99, random_state=0).boundaries
+    assert interval.estimate == cutoffs(model) == 2.6
+    assert_array_equal(seed_stability(model, floored, 2).boundaries[0], cutoffs(model))
+
+
+def test_cut_offs_behind_a_reversing_step_are_named_for_the_groups_of_predict():
+    three = make_mixture(300, means=[0, 8, 16], random_state=0)[0]
+    pipeline = make_pipeline(FunctionTransformer(np.negative, np.negative), EMGMM(3, random_state=0)).fit(three)
+    table = pd.DataFrame(seed_stability(pipeline, three, 2).table).set_index("parameter")
+    cut = table.loc["cut-off 0 | 1", "mean"]
+    assert pipeline.predict([[cut + 0.1], [cut - 0.1]]).tolist() == [0, 1]
+
+
+def test_a_model_of_other_rows_is_refitted_aloud():
+    own = bootstrap(EMGMM(random_state=0), X, n_resamples=9, random_state=0)
+    assert "at least 39 resamples" in repr(own)
+    for model in (EMGMM(random_state=0).fit(X + 20), EMGMM.from_parameters([1, 1], [0, 9], [1, 1])):
+        with pytest.warns(UserWarning, match="not the fit of X"):
+            result = bootstrap(model, X, n_resamples=9, random_state=0)
+        assert_allclose(result.boundaries, own.boundaries, atol=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_histogram_is_resampled_through_its_midpoints():
+    counts, edges = np.histogram(X, 40)
+    model = EvolutionaryGMM(random_state=0).fit_histogram(counts, edges)
+    interval = bootstrap(model, (edges[1:] + edges[:-1]) / 2, sample_weight=counts, n_resamples=99).boundaries
+    assert interval.low < interval.estimate == cutoffs(model) < interval.high
+
+
+def test_an_unfitted_pipeline_picks_columns_and_takes_weights():
+    table = pd.DataFrame({"site": "a", "p": X[:200, 0], "q": X[200:400, 0]})
+    picked = make_column_transformer((make_pipeline(SimpleImputer(), StandardScaler()), ["p", "q"]))
+    weights = np.arange(200) % 3
+    result = bootstrap(make_pipeline(picked, EMGMM(1)), table, sample_weight=weights, n_resamples=5)
+    assert_allclose(result.means.estimate[0], np.average(table[["p", "q"]], axis=0, weights=weights))
+
+
+@pytest.mark.parametrize("rows", [X[:100], np.c_[X[:100], X[100:200] / 9 + X[:100]]])
+def test_weights_that_are_shares_do_not_shrink_the_evidence(rows):
+    plain, shares = (
+        likelihood_ratio_test(EMGMM(1), EMGMM(2), rows, n_resamples=3, sample_weight=weights, random_state=0)
+        for weights in (None, np.full(100, 0.01))
+    )
+    assert shares.statistic == pytest.approx(plain.statistic, rel=1e-3)
+
+
+def test_a_grid_that_was_logged_afterwards_is_not_a_misfit():
+    columns = np.log(np.random.default_rng(1).lognormal(5, 0.4, (16, 250)).round(-1))
+    pvalues = [goodness_of_fit(EvolutionaryGMM(1), x, n_resamples=9, random_state=0).pvalue for x in columns]
+    assert 0.35 < np.mean(pvalues) < 0.8

@@ -1,14 +1,20 @@
 """Choosing the number of components."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.mixture import GaussianMixture
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM, FamilyMixture, MixtureSelector, cutoffs
 from distopt_sklearn.datasets import load_old_faithful, make_mixture
-from distopt_sklearn.families import Normal, Poisson
+from distopt_sklearn.families import MarkovChain, Multistate, Normal, Poisson, Product
+from distopt_sklearn.mixture.gaussian import EmptyGroupWarning
 
 THREE = np.sort(make_mixture(400, means=[0, 6, 12], random_state=0)[0], axis=0)
 
@@ -93,3 +99,63 @@ def test_workers_do_not_change_the_result():
 def test_bad_parameters_are_refused(selector, message):
     with pytest.raises(ValueError, match=message):
         selector.fit(THREE)
+
+
+@pytest.mark.parametrize("k", [6, 8])
+def test_many_small_groups_that_stand_clear_are_counted(k):
+    X = np.random.default_rng(0).normal(np.repeat(12 * np.arange(k), 8))[:, None]
+    assert MixtureSelector(random_state=0).fit(X).n_components_ == k
+
+
+def test_flat_groups_are_not_cut_up_in_a_long_column():
+    X = np.random.default_rng(0).random(3000) + 1.6 * (np.arange(3000) % 2)
+    assert MixtureSelector(None, 5, random_state=0).fit(X[:, None]).n_components_ == 2
+
+
+def test_codes_do_not_take_a_component_from_the_groups_that_were_counted():
+    coded = MixtureSelector(EMGMM(), 4, random_state=0).fit(np.r_[THREE, [[-999]] * 9])
+    assert_allclose(coded.boundaries_, [3, 9], atol=0.7)
+    assert not MixtureSelector(EMGMM(), 4, random_state=0).fit(THREE).best_estimator_.background
+
+
+def test_a_few_rows_do_not_each_become_a_component():
+    assert MixtureSelector(None, 3, "bic").fit([[1.3], [4.72], [9.111]]).n_components_ == 1
+
+
+def test_weights_that_are_shares_count_as_rows():
+    selector = MixtureSelector(EMGMM(), 3, "bic", random_state=0)
+    plain = selector.fit(THREE).results_["criterion"]
+    assert_allclose(selector.fit(THREE, sample_weight=np.full(400, 1 / 400)).results_["criterion"], plain)
+
+
+def test_the_chosen_model_warns_and_the_others_do_not():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(0, 3, 5000), rng.normal(0.5, 0.5, 500)][:, None]
+    with pytest.warns(EmptyGroupWarning) as caught:
+        assert MixtureSelector(EMGMM(assignment="ordered"), 3, "bic", random_state=0).fit(X).n_components_ == 2
+    assert len(caught) == 1
+
+
+def test_it_is_tuned_pickled_and_inspected_like_any_estimator():
+    selector = MixtureSelector(max_components=3, random_state=0).set_params(estimator__log_scale=True)
+    with pytest.raises(NotFittedError):
+        selector.summary()
+    restored = pickle.loads(pickle.dumps(clone(selector).fit(np.exp(THREE))))
+    assert_allclose(np.log(restored.boundaries_), [3, 9], atol=0.7)
+    assert {"summary", "boundaries_", "results_"} <= set(dir(restored))
+
+
+@pytest.mark.parametrize("criterion", ["auto", "bic", "mml", "lrt", "cv"])
+def test_every_criterion_shows_progress(criterion, capsys):
+    MixtureSelector(EMGMM(), 2, criterion, verbose=1).fit(THREE[::8])
+    assert "%|" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("criterion", ["auto", "aicc", "icl", "cv"])
+def test_families_are_counted_on_mixed_tables_and_text(criterion):
+    rng = np.random.default_rng(0)
+    mixed = {"visits": rng.poisson([2, 15] * 40), "ward": ["a", "b"] * 39 + ["a", "rare"]}
+    texts = ["".join(rng.choice(list("AT"), 40, p=[share, 1 - share])) for share in [0.1, 0.9] * 15]
+    product = Product([Poisson(), Multistate()])
+    for family, X in [(product, pd.DataFrame(mixed)), (product, pl.DataFrame(mixed)), (MarkovChain(), texts)]:
+        assert MixtureSelector(FamilyMixture(family), 2, criterion, random_state=0).fit(X).n_components_ == 2

@@ -1,5 +1,6 @@
 """summary()."""
 
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -27,7 +28,7 @@ def test_what_was_found_is_told():
     summary = EvolutionaryGMM(random_state=0).fit(pd.Series(spoilt, name="level")).summary()
     for phrase in ("2 groups of level, from 550 rows", "step of about 0.1", "lower 4.5", "code: -999", "value: 7.333"):
         assert phrase in repr(summary)
-    assert summary.groups["size"].sum() == pytest.approx(400)
+    assert summary.groups["expected rows"].sum() == pytest.approx(400)
 
 
 def test_the_log_scale_shows_medians_in_original_units():
@@ -38,7 +39,7 @@ def test_the_log_scale_shows_medians_in_original_units():
 
 def test_sizes_count_the_rows_that_truncation_left():
     kept = X[X[:, 0] > 4.5]
-    sizes = EMGMM(truncation=(4.5, None), random_state=0).fit(kept).summary().groups["size"]
+    sizes = EMGMM(truncation=(4.5, None), random_state=0).fit(kept).summary().groups["expected rows"]
     assert_allclose(sizes, [(kept < 7.5).sum(), (kept > 7.5).sum()], atol=3)
 
 
@@ -56,3 +57,15 @@ def test_a_column_name_stays_text_in_html(n_columns):
     page = ElementTree.fromstring(EMGMM(random_state=0).fit(table).summary()._repr_html_())
     assert "<b>IgG</b> & co" in "".join(page.itertext())
     assert len(page.find("table/tbody")) == 2
+
+
+def test_strays_are_counted_only_where_there_are_some():
+    assert "Stray values: few or none" in repr(EvolutionaryGMM(random_state=0).fit(X).summary())
+    spoilt = np.r_[X[:, 0], np.random.default_rng(0).uniform(-90, 90, 20)][:, None]
+    count = re.search(r"Stray values: about (\d+) rows", repr(EvolutionaryGMM(random_state=0).fit(spoilt).summary()))
+    assert 12 <= int(count[1]) <= 40
+
+
+def test_misclassification_follows_a_cut_off_that_a_pile_has_moved():
+    model = EvolutionaryGMM.from_parameters([1, 1], [0, 4], [1, 1], censoring=(2.6, None))
+    assert_allclose(model.summary().groups["misclassified"], [norm.sf(2.6), norm.cdf(-1.4)])

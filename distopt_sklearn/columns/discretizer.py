@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array, blocks
 from .._parallel import run_tasks
-from .._validation import check_choice, check_n_jobs, check_number, read_numbers, read_weights, resolve_seed
+from .._validation import check_choice, check_n_jobs, check_number, read_weights, resolve_seed
 from ..mixture.evolutionary import EvolutionaryGMM
 from ..model_selection.subgroup_count import count_subgroups
+from ._reading import read_compactly, unchanged_on_error
 
 _CELLS_PER_TASK, _MAX_COLUMNS_PER_TASK = 2**20, 128
-_COLUMNS_FOR_PROCESSES = 2000
+_SECONDS_FOR_PROCESSES = 4.0
 
 
 class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -92,11 +93,20 @@ class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         shared = {"overlap_tolerance": self.overlap_tolerance, "log_scale": self.log_scale}
         probe = EvolutionaryGMM(k, random_state=resolve_seed(self.random_state), **shared)  # type: ignore[arg-type]
         probe._check_parameters()
-        values = read_numbers(self, X, reset=True)
-        weights = read_weights(sample_weight, len(values))
+        with unchanged_on_error(self):
+            values = read_compactly(self, X, reset=True)
+            self._fit(probe, values, read_weights(sample_weight, len(values)), most)
+        if (failed := np.flatnonzero(self.reasons_ != "")).size:
+            name = getattr(self, "feature_names_in_", range(values.shape[1]))[failed[0]]
+            message = f"{len(failed)} column(s) were left as one group; see reasons_. Column {name!r}: "
+            warnings.warn(message + self.reasons_[failed[0]], UserWarning, stacklevel=2)
+        return self
+
+    def _fit(self, probe: EvolutionaryGMM, values: Array, weights: Array | None, most: int | None) -> None:
         if len(values) == 1:
             raise ValueError("X holds 1 sample, and groups need at least 2 distinct values. Pass more rows.")
         chunks = list(blocks(values.shape[1], min(max(_CELLS_PER_TASK // len(values), 1), _MAX_COLUMNS_PER_TASK)))
+        seconds = values.shape[1] * (5e-3 if most else 5e-4 * probe.n_components**2) + 5e-8 * values.size  # a guess
         parts = run_tasks(
             _fit_chunk,
             ((probe, values[:, chunk], weights, most) for chunk in chunks),
@@ -104,38 +114,35 @@ class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             n_jobs=self.n_jobs,
             verbose=self.verbose,
             description="columns",
-            heavy=values.shape[1] >= _COLUMNS_FOR_PROCESSES,
+            heavy=seconds > _SECONDS_FOR_PROCESSES,
         )
         found = [outcome for part in parts for outcome in part]
         self.estimators_ = [None if isinstance(outcome, str) else outcome for outcome in found]
         self.reasons_ = np.array([outcome if isinstance(outcome, str) else "" for outcome in found], dtype=object)
         self.boundaries_ = [np.empty(0) if model is None else model.boundaries_ for model in self.estimators_]
         self.n_components_ = np.array([len(borders) + 1 for borders in self.boundaries_])
-        if (failed := np.flatnonzero(self.reasons_ != "")).size:
-            message = f"{len(failed)} column(s) were left as one group; see reasons_. Column {failed[0]}: "
-            warnings.warn(message + self.reasons_[failed[0]], UserWarning, stacklevel=2)
-        return self
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the encoded groups."""
         check_is_fitted(self)
         check_choice("encode", self.encode, ["ordinal", "onehot", "proba"])
-        values = read_numbers(self, X, reset=False)
-        if self.encode == "proba":
-            return np.hstack(
-                [
-                    np.where(np.isnan(column), np.nan, 1.0) if model is None else model._density.memberships(column)
-                    for model, column in zip(self.estimators_, values.T[..., None], strict=True)
-                ]
-            )
-        groups = np.where(np.isnan(values), np.nan, 0.0)
-        for position in range(self.n_components_.max() - 1):
-            groups += values > [cuts[position] if position < len(cuts) else np.inf for cuts in self.boundaries_]
-        if self.encode == "ordinal":
-            return groups
-        repeated = groups.repeat(self.n_components_, axis=1)
-        numbers = np.concatenate([np.arange(count) for count in self.n_components_])
-        return np.equal(repeated, numbers, out=repeated, where=~np.isnan(repeated), casting="unsafe")
+        values = read_compactly(self, X, reset=False)
+        ends = np.cumsum(np.ones_like(self.n_components_) if self.encode == "ordinal" else self.n_components_)
+        result = np.empty((len(values), ends[-1]), order="F")
+        for position, part in enumerate(np.split(result, ends[:-1], axis=1)):
+            column = values[:, position].astype(float)
+            part[:] = self._encoded(position, column)
+            part[np.isnan(column)] = np.nan
+        return result
+
+    def _encoded(self, position: int, column: Array) -> Array:
+        model, cuts = self.estimators_[position], self.boundaries_[position]
+        if self.encode == "proba" and model is not None:
+            # On a log scale, a new value at or below zero lies under every cut-off, as in the other encodings.
+            lowest = np.finfo(float).tiny if model.log_scale else -np.inf
+            return model._density.memberships(np.maximum(column, lowest)[:, None])
+        groups = cuts.searchsorted(column)[:, None]
+        return groups if self.encode == "ordinal" else groups == np.arange(len(cuts) + 1)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return the input names, or for "onehot" and "proba" each name followed by its group numbers."""
@@ -158,7 +165,7 @@ def _fit_chunk(
     probe: EvolutionaryGMM, table: Array, weights: Array | None, max_components: int | None
 ) -> list[EvolutionaryGMM | str]:
     """Return each column's model, or the reason that it has none; ``max_components`` asks for a count of its groups."""
-    columns, seed, parameters = np.ascontiguousarray(table.T), probe.random_state, probe.get_params()
+    columns, seed, parameters = np.ascontiguousarray(table.T, float), probe.random_state, probe.get_params()
     outcomes: list[Any] = []
     for column in columns:
         try:

@@ -6,14 +6,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array, blocks
 from .._core.subgroups.discoveries import adjust_pvalues
 from .._core.subgroups.evidence import Evidence, weigh_columns
 from .._core.subgroups.tally import Tally
 from .._parallel import run_tasks
-from .._validation import as_table, check_n_jobs, check_number, read_numbers, resolve_seed
+from .._validation import as_table, check_n_jobs, check_number, resolve_seed
+from ._reading import read_compactly, unchanged_on_error
 
 _CELLS_PER_TASK, _MAX_COLUMNS_PER_TASK = 2**18, 512
 
@@ -74,7 +75,11 @@ class SubgroupScreen(SelectorMixin, BaseEstimator):
         check_number("fdr", self.fdr, 0, 1, above=True)
         check_n_jobs(self.n_jobs)
         resolve_seed(0 if self.random_state is None else self.random_state)
-        values = self._read(X)
+        with unchanged_on_error(self):
+            self._fit(read_compactly(self, X, reset=True))
+        return self
+
+    def _fit(self, values: Array) -> None:
         chunks = blocks(values.shape[1], min(max(_CELLS_PER_TASK // len(values), 1), _MAX_COLUMNS_PER_TASK))
         tasks = [(values[:, chunk],) for chunk in chunks]
         parts = run_tasks(_weigh_chunk, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="columns")
@@ -92,13 +97,6 @@ class SubgroupScreen(SelectorMixin, BaseEstimator):
             "selected": adjusted <= self.fdr,
             **table,
         }
-        return self
-
-    def _read(self, X: Any) -> Array:
-        """Return X as floats, without doubling a float32 table."""
-        if type(X) is np.ndarray and X.dtype == np.float32 and not np.isinf(X).any():
-            return validate_data(self, X, ensure_all_finite=False)
-        return read_numbers(self, X, reset=True)
 
     def transform(self, X: Any) -> Any:
         """Return the selected columns of X."""

@@ -1,14 +1,15 @@
 """The parameters of many fits of one model, matched up and put in the user's units."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from .._core.arrays import Array
-from .._core.borders import bayes_borders
 from .._core.column import ColumnDensity
 from .._report import format_on_scale, format_value
+from ..mixture._undo import undo_steps
 from ..mixture.wrapped import Wrapped
 
 
@@ -26,11 +27,14 @@ class Parameters(NamedTuple):
 
     def names(self) -> list[str]:
         """Return a name for each value of one fit."""
+        pairs = [f"cut-off {group} | {group + 1}" for group in range(len(self.boundaries))]
+        if pairs and self.means[0] > self.means[-1]:  # a pipeline step reverses the order; cut-offs still ascend
+            pairs.reverse()
         return [
             f"{kind} {index[0]}" + "".join(f", column {column}" for column in index[1:])
             for kind, part in zip(("weight", "mean", "std"), self, strict=False)
             for index in np.ndindex(part.shape)
-        ] + [f"cut-off {group} | {group + 1}" for group in range(len(self.boundaries))]
+        ] + pairs
 
     def formatted(self, values: Array) -> list[str]:
         """Return flat values as text, with enough digits for positions to be told apart on this fit's scale."""
@@ -62,32 +66,19 @@ def describe(wrapped: Wrapped, components: Array) -> Parameters:
         low, middle, high = (_undo_table(wrapped, points) for points in (means - stds, means, means + stds))
         return Parameters(weights, middle, np.abs(high - low) / 2 if wrapped.steps else stds, weights[:, :0])
 
-    def undo(working: Array) -> Array:
-        return wrapped.to_original(density.reading.to_original(working).ravel()).reshape(working.shape)
+    def undo(values: Array) -> Array:
+        return wrapped.to_original(values.ravel()).reshape(values.shape)
 
     means, stds = components[:, 1, 0], components[:, 2, 0]
-    borders = np.array([bayes_borders(*fit) for fit in zip(weights, means, stds, strict=True)])
+    borders = [replace(density, weights=fit[0], means=fit[1], stds=fit[2]).borders for fit in components[:, :, 0]]
+    low, middle, high = (undo(density.reading.to_original(points)) for points in (means - stds, means, means + stds))
     if wrapped.steps or density.reading.log_scale:
-        stds = np.abs(undo(means + stds) - undo(means - stds)) / 2
-    order = slice(None, None, int(wrapped.direction()))
-    return Parameters(*(part[:, order] for part in (weights, undo(means), stds, undo(borders))))
+        stds = np.abs(high - low) / 2
+    return Parameters(weights, middle, stds, np.sort(undo(np.array(borders)), axis=1))
 
 
 def _undo_table(wrapped: Wrapped, points: Array) -> Array:
-    rows = points.reshape(-1, points.shape[-1])
-    for step in reversed(wrapped.steps):
-        # Each column must map back on its own, or a spread would have no meaning in the original units.
-        original = np.asarray(step.inverse_transform(rows)) if hasattr(step, "inverse_transform") else rows[:, :0]
-        if original.shape != rows.shape or not _is_columnwise(step, rows, original):
-            raise ValueError(
-                f"Cannot invert the pipeline step {step!r} column by column, so there is no answer in the original "
-                "units. Pass the mixture alone, with the transformed rows."
-            )
-        rows = original
-    return rows.reshape(points.shape)
-
-
-def _is_columnwise(step: Any, rows: Array, original: Array) -> bool:
-    moved = rows.copy()
-    moved[:, ::2] += 0.01 * (np.abs(rows[:, ::2]) + 1)
-    return bool(np.allclose(np.asarray(step.inverse_transform(moved))[:, 1::2], original[:, 1::2]))
+    """Map each column back on its own; a spread has no meaning in the original units if a step mixes them."""
+    columns = points.reshape(-1, points.shape[-1]).T
+    undone = [undo_steps(wrapped.steps, values, column)[0] for column, values in enumerate(columns)]
+    return np.column_stack(undone).reshape(points.shape)

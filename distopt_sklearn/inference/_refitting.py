@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 
 from .._core.arrays import Array
 from .._core.density import Fit
 from .._parallel import restart_tasks, run_tasks
-from .._validation import as_table, check_n_jobs, check_number, read_table, resolve_seed
+from .._validation import check_n_jobs, check_number, resolve_seed
 from ..mixture.base import BaseMixture
 from ..mixture.wrapped import Wrapped, unwrap
 
@@ -32,6 +34,7 @@ class Resampling:
     def checked(cls, count: int, n_jobs: int | None, random_state: Any, verbose: int, name: str = "n_resamples") -> Any:
         check_number(name, count, 2, MAX_RESAMPLES, integer=True)
         check_n_jobs(n_jobs)
+        check_verbose(verbose)
         return cls(count, n_jobs, resolve_seed(random_state), verbose)
 
     def run(self, draw: Callable[[range, np.random.Generator], Array], per_task: int, seconds_each: float) -> Array:
@@ -43,17 +46,36 @@ class Resampling:
         )
 
 
+def check_verbose(verbose: Any) -> None:
+    if not isinstance(verbose, bool | np.bool_):
+        check_number("verbose", verbose, 0, integer=True)
+
+
 def find_mixture(model: Any, X: Any, sample_weight: Any, asked: str) -> Wrapped:
     """Return one of our mixtures from a model, which is fitted to X first if it is not fitted yet."""
     try:
         wrapped = unwrap(model)
     except NotFittedError:
-        X, weights = as_table(X), {} if sample_weight is None else {"sample_weight": sample_weight}
-        is_flat = isinstance(X, np.ndarray | list) and np.ndim(X) == 1 and not isinstance(X[0], str)
-        wrapped = unwrap(clone(model).fit(read_table(X) if is_flat else X, **weights))
+        weights = {} if sample_weight is None else {_weight_keyword(model): sample_weight}
+        wrapped = unwrap(clone(model).fit(Wrapped(model).transform(X), **weights))
     if not isinstance(wrapped.mixture, BaseMixture):
         raise TypeError(f"{asked} refits the model, and needs one of our mixtures. Use EMGMM for GaussianMixture.")
     return wrapped
+
+
+def _weight_keyword(model: Any) -> str:
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = model.steps[-1]
+        return f"{name}__{_weight_keyword(last)}"
+    return "sample_weight"
+
+
+def as_row_counts(rows: Any, weights: Array | None) -> Array | None:
+    """Scale up weights that are shares, as the Gaussian estimators do: each distinct row was seen at least once."""
+    if weights is None or not isinstance(rows, np.ndarray) or rows.dtype != float or weights.sum() >= len(rows):
+        return weights
+    seen = rows[(weights > 0) & ~np.isnan(rows).all(axis=1)]
+    return weights * max(len(np.unique(np.nan_to_num(seen), axis=0)) / weights.sum(), 1.0)
 
 
 def quiet_copy(mixture: Any, **parameters: Any) -> Any:
@@ -69,13 +91,6 @@ def fit_quietly(model: Any, X: Any, weights: Array | None) -> Fit:
     fit = model._fit(model._read(X, reset=True), weights, seed)
     model._adopt(fit, seed)
     return fit
-
-
-def take_rows(X: Any, rows: Array) -> Any:
-    """Return rows of an array, list, or pandas or polars table."""
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 def monte_carlo_pvalue(observed: float, simulated: Array) -> float:

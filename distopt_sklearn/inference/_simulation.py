@@ -8,10 +8,12 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.column import ColumnDensity
-from .._core.sample import Sample, collapse
+from .._core.reading import closed
+from .._core.sample import Sample, as_frequencies, collapse
 
 MAX_SIMULATED_ROWS = 10**8
 _ROWS_PER_TASK, _MOST_PER_TASK = 2_000_000, 64
+_MAX_GRID = 10_000
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Simulator:
 
     density: ColumnDensity
     n_rows: int
-    anchor: float  # a value on the grid
+    grid: Array  # the ascending values that were recorded, if they were rounded; else one of them
     heaped_share: float  # of the rows near a heap, those that were rounded onto it
 
     @classmethod
@@ -31,7 +33,8 @@ class Simulator:
             nearest = rounding.nearest_heap(values)
             near = np.abs(values - rounding.heaps[nearest]) <= rounding.heap_widths[nearest] / 2
             heaped_share = counts[rounding.widths(values) > rounding.step].sum() / max(counts[near].sum(), 1.0)
-        return cls(density, n_rows, float(values[len(values) // 2]), heaped_share)
+        grid = values if rounding.coarsest and len(values) <= _MAX_GRID else values[[len(values) // 2]]
+        return cls(density, n_rows, grid, heaped_share)
 
     @property
     def per_task(self) -> int:
@@ -50,8 +53,17 @@ class Simulator:
             start, end = np.clip(reading.window(), *((-300, 300) if reading.log_scale else (-np.inf, np.inf)))
             strays = strays[(strays > start) & (strays < end)]
             values[: len(strays)] = reading.to_original(strays)
-        recorded = reading.record(values, self.anchor, self.heaped_share, rng)
+        recorded = self._respelt(reading.record(values, self.grid[len(self.grid) // 2], self.heaped_share, rng))
         return recorded if reading.truncation == (None, None) else np.clip(recorded, *reading.truncation)
+
+    def _respelt(self, recorded: Array) -> Array:
+        """Give each value the last bits of its twin in the real column, so that one value does not count as two."""
+        if len(self.grid) == 1:
+            return recorded
+        fill = self.density.reading.fill
+        grid = self.grid if fill is None else np.union1d(self.grid, fill)
+        nearest = grid[((grid[1:] + grid[:-1]) / 2).searchsorted(recorded)]
+        return np.where(np.abs(recorded - nearest) < 1e-3 * np.diff(self.grid).min(), nearest, recorded)
 
 
 def rows_to_simulate(counts: Array) -> int:
@@ -62,13 +74,15 @@ def rows_to_simulate(counts: Array) -> int:
 
 
 def measured_values(mixture: Any, column: Array, weights: Array | None) -> tuple[Array, Array, Sample]:
-    """Return a column's distinct values and counts, and its sample, all without codes such as -999."""
+    """Return a column's distinct values, counts and sample, without what the mixture sets aside, such as -999."""
     values, counts = collapse(column, weights)
-    sample = mixture._reduce(values, counts)
+    sample, counts = mixture._reduce(values, counts), as_frequencies(counts)
     if sample.coded_rows:
         standard = (sample.reading.to_working(values) - sample.centre) / sample.scale
         nearest = np.clip(sample.values.searchsorted(standard - 1e-9), 0, len(sample.values) - 1)
-        kept = np.isclose(sample.values[nearest], standard) | np.logical_or(*sample.reading.censored(values))
+        low, high = closed(sample.reading.reach)
+        in_pile = np.logical_or(*sample.reading.censored(values)) & (values >= low) & (values <= high)
+        kept = np.isclose(sample.values[nearest], standard) | in_pile
         values, counts = values[kept], counts[kept]
     return values, counts, replace(sample, coded_rows=0.0)
 

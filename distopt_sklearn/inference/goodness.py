@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.arrays import Array
+from .._core.binning import default_bin_count
 from .._core.chi_square import chi_square
 from .._core.column import ColumnDensity
 from .._core.column_evolution import Binning
@@ -92,7 +93,10 @@ def _simulate(
 def distance(name: str, sample: Sample, density: ColumnDensity) -> float:
     """Return the named statistic; a rounded or censored value is compared at the ends of its interval."""
     if name == "chi2":
-        return chi_square(density, sample, Binning().edges(sample))
+        # Heaps are known only where the real column has values, so bins that follow the data would single it out.
+        levels = np.linspace(0, 1, default_bin_count(sample.n) + 1)
+        binning = Binning(density.ppf(levels) if len(sample.reading.rounding.heaps) else None)
+        return chi_square(density, sample, binning.edges(sample))
     ends = np.array([sample.values, sample.values])
     ends[:, sample.wide] = sample.lower, sample.upper
     start, end = sample.centre + sample.scale * ends

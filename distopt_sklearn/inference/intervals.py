@@ -1,5 +1,6 @@
 """Bootstrap intervals for the groups and their cut-offs."""
 
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ from .._core.resampling import redraw_counts
 from .._core.sample import Sample
 from .._report import Report, Section
 from .._validation import check_number, read_weights
+from ..mixture.wrapped import Wrapped
 from ._parameters import Parameters, aligned, components_of, describe
-from ._refitting import Resampling, find_mixture, fit_quietly, quiet_copy
+from ._refitting import Resampling, as_row_counts, find_mixture, fit_quietly, quiet_copy
 
 _RESAMPLES_PER_TASK = 256
 
@@ -37,7 +39,8 @@ class BootstrapResult(Report):
     weights, means, stds, boundaries : Interval
         Each has ``estimate``, ``low`` and ``high``: of shape (k,), or (k - 1,) for the boundaries. With several
         columns, means and stds are (k, n_features) and there are no boundaries. Under ``log_scale`` or a curved
-        pipeline step, a mean is the group's median, and a std half the width of its central 68%.
+        pipeline step, a mean is the group's median, and a std half the width of its central 68%. Groups are
+        numbered as ``predict`` numbers them, and the boundaries ascend, as those of ``cutoffs`` do.
     confidence_level : float
     n_resamples : int
     """
@@ -56,7 +59,10 @@ class BootstrapResult(Report):
             name: estimate.formatted(part.flat())
             for name, part in (("estimate", estimate), ("low", low), ("high", high))
         }
-        return [f"{self.confidence_level * 100:g}% intervals from {self.n_resamples:,} bootstrap resamples", table]
+        title = f"{self.confidence_level * 100:g}% intervals from {self.n_resamples:,} bootstrap resamples"
+        needed = int(np.ceil(2 / (1 - self.confidence_level) - 1 - 1e-6))
+        doubt = [f"These are too narrow: that level needs at least {needed:,} resamples."]
+        return [title, table, *(doubt if self.n_resamples < needed else [])]
 
 
 def bootstrap(
@@ -79,7 +85,7 @@ def bootstrap(
     model : estimator
         ``EvolutionaryGMM`` or ``EMGMM``, or a pipeline, search, selector or classifier that holds one.
     X : array-like of shape (n_samples,) or (n_samples, n_features)
-        The rows that the model was fitted to.
+        The rows that the model was fitted to. Otherwise it is refitted to them, with a warning.
     n_resamples : int, default=999
     confidence_level : float, default=0.95
     sample_weight : array-like of shape (n_samples,), optional
@@ -99,7 +105,8 @@ def bootstrap(
     check_number("confidence_level", confidence_level, 0, 1 - 1e-9, above=True)
     wrapped = find_mixture(model, X, sample_weight, "bootstrap")
     density, values, mixture = wrapped.gaussian("bootstrap"), wrapped.numbers(X), quiet_copy(wrapped.mixture)
-    weights = read_weights(sample_weight, len(values))
+    weights = as_row_counts(values, read_weights(sample_weight, len(values)))
+    wrapped = _fitted_to(wrapped, values, weights)
     fitted = components_of(wrapped.mixture)
     estimate = describe(wrapped, fitted[None])
     refits = None
@@ -121,6 +128,19 @@ def bootstrap(
         Interval(point[0], part[rank], part[-1 - rank]) for point, part in zip(estimate, ordered, strict=True)
     )
     return BootstrapResult(shares, means, stds, boundaries, confidence_level, len(drawn))
+
+
+def _fitted_to(wrapped: Wrapped, values: Array, weights: Array | None) -> Wrapped:
+    """Return the model if it is the fit of these rows to within their noise, or else their own fit."""
+    own = quiet_copy(wrapped.mixture)
+    n_rows, given = fit_quietly(own, values, weights).n_rows, components_of(wrapped.mixture)
+    if len(own.weights_) == given.shape[-1]:
+        units = np.array([np.sqrt(given[0]), given[2], given[2]])
+        if (np.abs(aligned(components_of(own), given) - given) <= units / np.sqrt(n_rows)).all():
+            return wrapped
+    message = "The model is not the fit of X, so the estimates and intervals are those of a refit to X."
+    warnings.warn(f"{message} Pass the rows and weights that it was fitted to.", UserWarning, stacklevel=3)
+    return Wrapped(own, wrapped.steps)
 
 
 def _refit_column(refits: Any, sample: Sample, numbers: range, rng: np.random.Generator) -> Array:

@@ -10,7 +10,7 @@ from .._core.arrays import Array
 from .._core.column import ColumnDensity
 from .._core.sample import Sample
 from .._validation import read_weights
-from ._refitting import Resampling, find_mixture, fit_quietly, monte_carlo_pvalue, quiet_copy
+from ._refitting import Resampling, as_row_counts, find_mixture, fit_quietly, monte_carlo_pvalue, quiet_copy
 from ._simulation import Simulator, measured_values, refit_columns, rows_to_simulate
 from ._test_result import SimulationTestResult
 
@@ -53,7 +53,7 @@ def likelihood_ratio_test(
     resampling = Resampling.checked(n_resamples, n_jobs, random_state, verbose)
     wrapped = [find_mixture(model, X, sample_weight, "likelihood_ratio_test") for model in (null, alternative)]
     first, second = wrapped
-    if (first.steps or second.steps) and not np.allclose(first.numbers(X), second.numbers(X), equal_nan=True):
+    if (first.steps or second.steps) and not _are_alike(first.transform(X), second.transform(X)):
         raise ValueError(
             "The two pipelines transform X differently, so their likelihoods do not compare. Share the steps."
         )
@@ -65,12 +65,20 @@ def likelihood_ratio_test(
     if all(isinstance(one.mixture._fitted(), ColumnDensity) for one in wrapped):
         observed, simulated = _on_column(mixtures, wrapped[0].numbers(X)[:, 0], weights, resampling)
     else:
+        weights = as_row_counts(first.numbers(X), weights)
         observed = _refitted_ratio(mixtures, data, weights)
         counts = np.ones(len(data)) if weights is None else weights[weights > 0]
         draw = partial(_simulate_tables, mixtures, rows_to_simulate(counts), _holes(data, weights))
         simulated = resampling.run(draw, 4, 0.1)
     title = f"Likelihood ratio test of {sizes[0]} against {sizes[1]} component(s)"
     return SimulationTestResult(title, observed, monte_carlo_pvalue(observed, simulated), simulated)
+
+
+def _are_alike(first: Any, second: Any) -> bool:
+    first, second = np.asarray(first), np.asarray(second)
+    if first.dtype.kind != "f" or second.dtype.kind != "f":
+        return np.array_equal(first.astype(str), second.astype(str))
+    return first.shape == second.shape and np.allclose(first, second, atol=0, equal_nan=True)
 
 
 def _on_column(

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from .._core.arrays import Array
 from .._core.borders import occupied
 from .._core.column import ColumnDensity
+from .._core.reading import closed
 from .._report import Report, Section, format_on_scale, format_value
 
 _DRAWS = 20_000
@@ -22,8 +23,9 @@ class Summary(Report):
     Attributes
     ----------
     groups : dict of arrays
-        Each group's weight, expected size, mean and sd (means alone for several columns), and the share of its rows
-        that would be put in another group.
+        Each group's weight, expected rows, mean and sd (means alone for several columns), and the share of its rows
+        that would be put in another group. The expected rows follow from the weight; ``predict`` assigns other
+        numbers where groups overlap.
     cutoffs : dict of arrays
         Each cut-off, with Cohen's d between the neighbours that it separates. Empty for several columns.
     overlap : float
@@ -45,10 +47,10 @@ class Summary(Report):
         cutoffs: dict[str, Any] = dict(self.cutoffs)
         for name in ("weight", "misclassified"):
             groups[name] = [f"{share:.1%}" for share in groups[name]]
-        sizes = groups["size"]
-        groups["size"] = [f"{size:,.0f}" for size in sizes]
+        sizes = groups["expected rows"]
+        groups["expected rows"] = [f"{size:,.0f}" for size in sizes]
         if np.isnan(sizes).all():
-            del groups["size"]
+            del groups["expected rows"]
         if "sd" in groups:
             groups["mean"] = format_on_scale(groups["mean"], groups["sd"].min())
             cutoffs["cut-off"] = format_on_scale(cutoffs["cut-off"], groups["sd"].min())
@@ -64,11 +66,11 @@ def summarise(model: Any) -> Summary:
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
     # Every fit allows for a fraction of a stray row, which is no reason for the sizes to fall short.
     rows = model._n_rows - np.floor(np.nan_to_num(model._n_rows) * _share_in_no_group(density) + 1e-6)
-    groups = {"group": np.arange(k), "weight": model.weights_, "size": rows * model.weights_}
+    groups = {"group": np.arange(k), "weight": model.weights_, "expected rows": rows * model.weights_}
     if isinstance(density, ColumnDensity):
         start, end = ndtr((density.reading.window()[:, None] - density.means) / density.stds) * density.weights
-        groups |= {"size": rows * (end - start) / (end - start).sum()} | _column_groups(density)
-        cutoffs, findings = _cutoffs(density), _findings(density)
+        groups |= {"expected rows": rows * (end - start) / (end - start).sum()} | _column_groups(density)
+        cutoffs, findings = _cutoffs(density), _findings(density, model._n_rows)
         subject = f" of {names[0]}" if names else ""
     else:
         labels = names or [f"x{column}" for column in range(model.n_features_in_)]
@@ -96,7 +98,10 @@ def _share_in_no_group(density: Any) -> float:
 
 def _column_groups(density: ColumnDensity) -> dict[str, Array]:
     means, stds = density.means, density.stds
-    bounds = np.concatenate([[-np.inf], density.working_borders, [np.inf]])
+    # A pile goes to one group as a whole, so a cut-off inside it acts as if it lay beyond every row.
+    (low, high), borders = closed(density.reading.censoring), density.borders
+    acting = np.select([borders < low, borders >= high], [-np.inf, np.inf], density.reading.to_working(borders))
+    bounds = np.concatenate([[-np.inf], acting, [np.inf]])
     wrong = np.minimum(ndtr((bounds[:-1] - means) / stds) + ndtr((means - bounds[1:]) / stds), 1.0)
     if density.reading.log_scale:
         centres = {"median": np.exp(means), "log mean": means, "log sd": stds}
@@ -125,7 +130,7 @@ def _cutoffs(density: ColumnDensity) -> dict[str, Array]:
     }
 
 
-def _findings(density: ColumnDensity) -> list[str]:
+def _findings(density: ColumnDensity, n_rows: float) -> list[str]:
     reading, rounding = density.reading, density.reading.rounding
     if reading.rounded_logs:
         findings = [f"Rounding: a {format_value(np.exp(rounding.step))}-fold dilution series."]
@@ -136,15 +141,24 @@ def _findings(density: ColumnDensity) -> list[str]:
         findings = ["Rounding: none."]
     findings.append(f"Detection limits: {_limits(reading.censoring) or 'none'}.")
     if reading.truncation != (None, None):
-        findings.append(f"Truncation: {_limits(reading.truncation)}. Weights count the rows lost; sizes do not.")
+        findings.append(
+            f"Truncation: {_limits(reading.truncation)}. Weights count the rows lost; expected rows do not."
+        )
     for value, share, is_code in density.atoms:
         findings.append(f"Set aside as {'a code' if is_code else 'a filled-in value'}: {value:.6g} ({share:.1%}).")
-    if density.background is None:
-        findings.append("Stray values: not modelled.")
-    else:
-        findings.append(f"Stray values: {density.background_share:.1%} allowed for; is_outlier(X) flags any there are.")
+    findings.append(f"Stray values: {_strays(density, n_rows)}.")
     empty = np.setdiff1d(np.arange(len(density.weights)), occupied(density.working_borders))
     return findings + [f"Group {group} is empty: it never takes over from its neighbours." for group in empty]
+
+
+def _strays(density: ColumnDensity, n_rows: float) -> str:
+    if density.background is None:
+        return "not modelled"
+    share = (1 - density.atom_share) * density.background_share
+    count = np.floor(n_rows * share + 1e-6)
+    if count < 2:
+        return "few or none; is_outlier(X) flags any"
+    return f"about {count:,.0f} rows ({count / n_rows:.2%}); is_outlier(X) flags the clear ones"
 
 
 def _limits(pair: tuple[float | None, float | None]) -> str:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import KFold
+from tqdm import tqdm
 
 from .._core.arrays import Array
+from .._core.density import Fit
 from .._parallel import run_tasks
-from ..inference._refitting import fit_quietly, take_rows
+from ..inference._refitting import fit_quietly
 from ..inference.likelihood_ratio import likelihood_ratio_test
 from ..metrics import icl
 from ..mixture.evolutionary import EvolutionaryGMM
@@ -19,6 +21,7 @@ from .subgroup_count import count_subgroups
 _FOLDS = 5
 _LRT_LEVEL, _LRT_RESAMPLES = 0.05, 99
 _MML_PATIENCE = 2
+_ROWS_PER_COMPONENT = 3
 _PROBE_PARAMETERS = ("overlap_tolerance", "resolution", "censoring", "truncation", "log_scale")
 
 
@@ -30,6 +33,8 @@ class Candidate:
     note: str = "not tried: more components could no longer win"
     model: Any = None
     eligible: bool = False
+    fit: Fit | None = None
+    strays: bool = False  # the count set some rows aside, so the chosen model must too
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,9 @@ class Selection:
             if k == 1:
                 raise
             return Candidate(note=f"skipped: {error}")
-        if fit.collapsed and k > 1:
+        if k > 1 and (fit.collapsed or fit.n_rows < _ROWS_PER_COMPONENT * k):
             return Candidate(note="skipped: a component rests on too few rows")
-        return Candidate(note="" if fit.converged else "did not converge", model=model, eligible=True)
+        return Candidate(note="" if fit.converged else "did not converge", model=model, eligible=True, fit=fit)
 
     def _scored(self, k: int, criterion: str) -> Candidate:
         candidate = self._fitted(k, self.X, self.weights)
@@ -79,7 +84,7 @@ class Selection:
             log_likelihood, n = model._log_likelihood(X, weights)
             size = model._n_parameters()
             if n <= size + 1:
-                return Candidate(np.inf, "too few rows for its parameters", model, k == 1)
+                return Candidate(np.inf, "too few rows for its parameters", eligible=k == 1)
             candidate.value = -2 * log_likelihood + 2 * size * n / (n - size - 1)
         elif criterion == "icl":
             candidate.value = icl(model, X, weights)
@@ -89,7 +94,8 @@ class Selection:
 
     def _by_mml(self) -> list[Candidate]:
         found: list[Candidate] = []
-        for k in range(1, self.max_components + 1):
+        sizes = range(1, self.max_components + 1)
+        for k in tqdm(sizes, desc="components") if self.verbose else sizes:
             found.append(self._scored(k, "mml"))
             if k - 1 - np.nanargmin([candidate.value for candidate in found]) >= _MML_PATIENCE:
                 break
@@ -99,12 +105,16 @@ class Selection:
         parameters = self.estimator.get_params()
         probe = EvolutionaryGMM(1, **{name: parameters[name] for name in _PROBE_PARAMETERS if name in parameters})
         probe._check_parameters()
-        column = probe._read(self.X, reset=True)[:, 0]
-        sample = probe._reduce(column, self.weights)
-        (count,) = count_subgroups(probe, [column], self.weights, [sample], self.max_components, self.seed)
-        return [
-            Candidate(value, note, None, not note) for value, note in zip(count.criteria, count.refusals, strict=True)
-        ]
+        rows = probe._read(self.X, reset=True)
+        sample = probe._reduce(rows[:, 0], self.weights)
+        (count,) = count_subgroups(
+            probe, [rows[:, 0]], self.weights, [sample], self.max_components, self.seed, self.verbose
+        )
+        found = [Candidate(*pair, eligible=not pair[1]) for pair in zip(count.criteria, count.refusals, strict=True)]
+        if count.best and not self.estimator.background:
+            seen = rows if self.weights is None else rows[self.weights > 0]
+            found[count.best].strays = bool((count.density(count.best).stray_probability(seen) > 0.5).any())
+        return found
 
     def _by_lrt(self) -> list[Candidate]:
         """Add components while each is significant; only the last accepted stays eligible."""
@@ -140,6 +150,8 @@ class Selection:
     def _folds(self) -> list[tuple[Any, Array | None, Any, Array | None]]:
         """Return the training rows and weights, then the held-out ones, of each fold."""
         X, weights = self.X, self.weights
+        if (len(X) if weights is None else weights.sum()) < _FOLDS:
+            raise ValueError(f'criterion="cv" needs at least {_FOLDS} rows, one for each fold. Use "auto" or "bic".')
         if weights is None:
             splits = KFold(_FOLDS, shuffle=True, random_state=self.seed % 2**32).split(np.arange(len(X)))
             return [(take_rows(X, train), None, take_rows(X, test), None) for train, test in splits]
@@ -156,3 +168,10 @@ class Selection:
                 return candidate, scores
             scores[fold] = candidate.model.score(test, sample_weight=test_weights)
         return Candidate(note=""), scores
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Return rows of an array, list, or pandas or polars table."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]

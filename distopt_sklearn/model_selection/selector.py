@@ -5,17 +5,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array
 from .._validation import as_table, check_choice, check_n_jobs, check_number, read_weights, resolve_seed
+from ..inference._refitting import as_row_counts, check_verbose
 from ..mixture.base import BaseMixture
 from ..mixture.evolutionary import EvolutionaryGMM
 from ..mixture.family import FamilyMixture
 from .criteria import Selection
 
 MAX_CANDIDATES = 50
+_BORROWED = ("cdf", "ppf", "is_outlier", "summary", "to_scipy", "to_dict", "message_length")
 
 
 class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEstimator):
@@ -26,7 +29,8 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
     Parameters
     ----------
     estimator : BaseMixture, optional
-        ``EvolutionaryGMM()`` by default.
+        ``EvolutionaryGMM()`` by default. If "auto" finds groups and stray values in one column, it is fitted with
+        ``background=True``, or the strays would take one of its components.
     max_components : int, default=8
         At most 50. A number that the data cannot support is skipped.
     criterion : {"auto", "aic", "aicc", "bic", "icl", "mml", "lrt", "cv"}, default="auto"
@@ -78,10 +82,17 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
     def _template(self) -> Any:
         return EvolutionaryGMM() if self.estimator is None else self.estimator
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; ``estimator__<name>`` reaches the default estimator too."""
+        if params.get("estimator", self.estimator) is None and any(name.startswith("estimator__") for name in params):
+            params["estimator"] = EvolutionaryGMM()
+        return super().set_params(**params)
+
     def _check_parameters(self) -> None:
         check_number("max_components", self.max_components, 1, MAX_CANDIDATES, integer=True)
         check_choice("criterion", self.criterion, ["auto", "aic", "aicc", "bic", "icl", "mml", "lrt", "cv"])
         check_n_jobs(self.n_jobs)
+        check_verbose(self.verbose)
         estimator = self._template()
         if not isinstance(estimator, BaseMixture):
             raise ValueError(
@@ -101,7 +112,8 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
         estimator.random_state = seed if estimator.random_state is None else resolve_seed(estimator.random_state)
         estimator._check_parameters()
         reader = clone(estimator)
-        weights = read_weights(sample_weight, len(reader._read(X, reset=True)))
+        rows = reader._read(X, reset=True)
+        weights = as_row_counts(rows, read_weights(sample_weight, len(rows)))
         criterion = self.criterion
         if criterion == "auto":
             gaussian = "subgroups" if getattr(reader, "n_features_in_", 0) == 1 else "bic"
@@ -110,8 +122,11 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
         found = selection.run(criterion)
         best = min((k for k, candidate in enumerate(found) if candidate.eligible), key=lambda k: found[k].value)
         model = found[best].model
-        if model is None or not model.converged_:  # fitting aloud lets the user hear of any doubt
-            model = selection.unfitted(best + 1).fit(X, sample_weight=weights)
+        if model is None:
+            model = selection.unfitted(best + 1).set_params(**({"background": True} if found[best].strays else {}))
+            model.fit(X, sample_weight=weights)
+        else:
+            model._warn_about(found[best].fit)
         self.best_estimator_, self.n_components_, self.criterion_ = model, best + 1, criterion
         self.results_ = {
             "n_components": np.arange(1, len(found) + 1),
@@ -122,11 +137,14 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
         return self
 
     def __getattr__(self, name: str) -> Any:
-        borrowed = name in ("cdf", "ppf", "is_outlier", "summary", "to_scipy", "to_dict", "message_length")
-        if (borrowed or (name.endswith("_") and not name.startswith("_"))) and "best_estimator_" in vars(self):
+        if _is_borrowed(name) and "best_estimator_" in vars(self):
             return getattr(self.best_estimator_, name)
-        advice = " Call 'fit' first." if borrowed else ""
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}.{advice}")
+        if name in _BORROWED:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' before {name!r}.")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *filter(_is_borrowed, dir(vars(self).get("best_estimator_")))})
 
     def _chosen(self) -> Any:
         check_is_fitted(self)
@@ -176,3 +194,7 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self._template()).input_tags
         return tags
+
+
+def _is_borrowed(name: str) -> bool:
+    return name in _BORROWED or (name.endswith("_") and not name.startswith("_"))
