@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
+from joblib.parallel import ThreadingBackend, get_active_backend
 from tqdm import tqdm
 
 from ._core.arrays import blocks
@@ -31,7 +32,8 @@ def run_tasks(
     if total is None:
         tasks = list(tasks)
         total = len(tasks)
-    if total == 1 and effective_n_jobs(n_jobs) == 1:
+    # A pool of threads cannot speed up a lone task, and takes 10 ms to notice that it has ended.
+    if total == 1 and type(get_active_backend(prefer="threads")[0]) is ThreadingBackend:
         results: Iterable[Result] = (function(*task) for task in tasks)
     else:
         pool = Parallel(n_jobs=n_jobs, prefer="processes" if heavy else "threads", return_as="generator")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
@@ -69,3 +70,8 @@ def test_a_warm_start_continues_where_the_last_fit_ended():
     model = EMGMM(2, warm_start=True, random_state=0).fit(CLOSE)
     reached = model.lower_bound_
     assert model.fit(CLOSE).history_[0] >= reached - 1e-9
+
+
+def test_no_component_sits_on_one_common_rounded_value():
+    widths = load_iris().data[:, 3:]  # 29 of the 50 setosa petals are 0.2 wide
+    assert EMGMM(3, random_state=0).fit(widths).stds_.min() > 0.05

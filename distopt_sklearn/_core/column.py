@@ -161,10 +161,10 @@ class ColumnDensity(Density):
         offset = np.log1p(-self.atom_share) - self._log_window
         result = self._by_blocks(rows, lambda sources: normalise(sources) + offset)
         for atom in self.atoms:
-            result[self._is_at(rows, atom)] = np.log(atom.size)
+            result[self.is_at(rows, atom)] = np.log(atom.size)
         return result
 
-    def _is_at(self, rows: Array, atom: Atom) -> Array:
+    def is_at(self, rows: Array, atom: Atom) -> Array:
         return np.abs(rows[:, 0] - atom.value) <= 1e-13 * abs(atom.value) + 1e-12 * self.stds.min()
 
     def stray_probability(self, rows: Array) -> Array:
@@ -178,7 +178,7 @@ class ColumnDensity(Density):
         for past, _ in self._piles(rows[:, 0]):
             result[past & self._within_reach(rows[:, 0])] = 0.0
         for atom in self.atoms:
-            result[self._is_at(rows, atom)] = atom.is_code
+            result[self.is_at(rows, atom)] = atom.is_code
         return result
 
     def _by_blocks(self, rows: Array, reduce: Callable[[Array], Array], outside: float = -np.inf) -> Array:

@@ -11,7 +11,7 @@ from .arrays import Array
 from .background import Background
 from .binning import adaptive_edges, default_bin_count
 from .column import FINE_STEPS_PER_STD, ColumnDensity
-from .column_step import ColumnStep, EMOptions, Evidence, exact_evidence, is_collapsed, summarise
+from .column_step import ColumnStep, EMOptions, Evidence, exact_evidence, handicap, is_collapsed, summarise
 from .density import Fit
 from .discrepancy import pearson
 from .em import run_em
@@ -30,7 +30,7 @@ class _Candidates(NamedTuple):
     """Runs on (columns, candidates) axes."""
 
     genes: Array
-    value: Array  # mean log-likelihood, or a lower bound on it
+    value: Array  # mean log-likelihood, or a lower bound on it, less any handicap
     converged: Array
     collapsed: Array
     history: Array  # of arrays
@@ -46,6 +46,10 @@ class _Candidates(NamedTuple):
 
     def joined(self, other: "_Candidates") -> "_Candidates":
         return _Candidates(*(np.concatenate(parts, axis=1) for parts in zip(self, other, strict=True)))
+
+
+def default_starts(k: int) -> int:
+    return min(2 * k + 4, 32)
 
 
 def fit_columns(
@@ -105,6 +109,9 @@ def _explore(
     histograms = Histograms.stack([Histograms.of(*pair) for pair in zip(samples, edges, strict=True)])
     step = ColumnStep(samples, [summarise(*pair) for pair in zip(fine, edges, strict=True)], options)
     cuts = rng.random((len(starts), k - 1))
+    if starts.start == 0:  # the default starts are the same from every seed
+        fixed = cuts[: default_starts(k)]
+        fixed[:] = operators.even_cuts(len(fixed), k)
     cuts[::2] = (np.arange(k - 1) + 0.5 + cuts[::2]) / k  # every other start is spread over the whole column
     if starts.start == 0:
         cuts[:2] = np.arange(1, k) / k
@@ -176,8 +183,10 @@ def _run(
     )
     sound = np.isfinite(runs.objective)
     result.genes[live] = np.where(sound[:, None], runs.states, starts.genes[live])
-    result.value[live], result.converged[live], result.collapsed[:] = runs.objective, runs.converged, True
-    result.collapsed[live] = ~sound | is_collapsed(result.genes[live], step.n[owners], step.floors[owners])
+    ended = result.genes[live], step.n[owners], step.floors[owners]
+    result.value[live], result.converged[live] = runs.objective - handicap(*ended), runs.converged
+    result.collapsed[:] = True
+    result.collapsed[live] = ~sound | is_collapsed(*ended)
     for run, place in enumerate(zip(*live, strict=True)):
         earlier, later = starts.history[place], runs.history(run)
         result.history[place] = np.concatenate([earlier, later]) if len(earlier) else later

@@ -15,6 +15,9 @@ from .histograms import FAR, stack_padded, take
 from .sample import Sample
 
 
+_PINNED_PRICE = 6.0
+
+
 class Evidence(NamedTuple):
     """What is known of one sample's rows: points, each perhaps a cell with a variance, and intervals."""
 
@@ -191,3 +194,8 @@ def is_collapsed(genes: Array, n: Array, least_variance: Array) -> Array:
     if spike.any():  # rows that no other component could have produced are a group, however tight
         spike &= (np.abs(means[..., None] - means[:, None]) < 5 * stds[:, None]).sum(axis=2) > 1
     return ((rows < 2.5) | spike).any(axis=1)
+
+
+def handicap(genes: Array, n: Array, least_variance: Array) -> Array:
+    """Return the mean log-likelihood that a fit must gain for each component that sits on one rounded value."""
+    return _PINNED_PRICE * (decode(genes)[2] ** 2 < 1.1 * least_variance).sum(axis=1) / n

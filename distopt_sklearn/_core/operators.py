@@ -28,6 +28,11 @@ def partition_starts(histograms: Histograms, cuts: Array) -> Array:
     return encode(np.maximum(shares, 0.01), middle, stds, _plain_extras(histograms))
 
 
+def even_cuts(count: int, k: int) -> Array:
+    """Return (count, k - 1) cuts that fill the unit cube evenly: multiples of irrational steps."""
+    return (np.arange(1, count + 1)[:, None] * np.exp(np.arange(1, k) / np.pi) + 0.5) % 1
+
+
 def uniform_starts(histograms: Histograms, k: int, count: int, rng: np.random.Generator) -> Array:
     """Return mixtures drawn uniformly within the data's range, as the paper starts."""
     weights, means, stds = rng.random((3, count, k))

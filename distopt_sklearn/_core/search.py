@@ -95,9 +95,7 @@ def _survey(objective: Objective, best: Solutions, columns: Array) -> None:
     """Polish evenly spread partitions too: a cap that binds makes many optima, which a start's error does not rank."""
     if not len(columns):
         return
-    count, n_cuts = min(12 * (objective.k - 1), 48), objective.k - 1
-    # Multiples of irrational steps fill the cube of cuts evenly.
-    cuts = (np.arange(1, count + 1)[:, None] * np.exp(np.arange(1, n_cuts + 1) / np.pi) + 0.5) % 1
+    cuts = operators.even_cuts(min(12 * (objective.k - 1), 48), objective.k)
     found = descend(objective, operators.partition_starts(objective.histograms, cuts)[columns], columns, best.errors)
     best.take_over(columns, found, found.errors < best.errors[columns] - 0.01)
 

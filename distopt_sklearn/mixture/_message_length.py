@@ -60,7 +60,7 @@ def _column_terms(density: ColumnDensity, x: Array, weights: Array) -> tuple[Sca
     reading = density.reading
     plain = np.ones(len(x), dtype=bool)
     for atom in density.atoms:
-        plain &= ~density._is_at(x[:, None], atom)
+        plain &= ~density.is_at(x[:, None], atom)
     # An atom or a censored value has a probability already.
     measured = plain & ~np.logical_or(*reading.censored(x))
     # A code says nothing of where a group may lie, and a censored value no more than its limit.

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.column_em import fit_columns
+from .._core.column_em import default_starts, fit_columns
 from .._core.column_step import EMOptions
 from .._core.density import Fit
 from .._core.resampling import EMRefits
@@ -36,8 +36,9 @@ class EMGMM(BaseGaussianMixture):
     max_iter : int, default=1000
         The most accelerated iterations, of up to three EM steps each.
     n_init : "auto" or int, default="auto"
-        The number of starts. On several columns "auto" searches by splitting and merging components, a number above
-        1 adds that many starts to the search, and 1 is a single start.
+        The number of starts. On one column the first 2k + 4 ("auto") are fixed, and any more are random. On several
+        columns "auto" searches by splitting and merging components, a number above 1 adds that many starts to the
+        search, and 1 is a single start.
     init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data"}, default="auto"
         How several columns are started; "auto" mixes several ways. One column starts from partitions.
     weights_init, means_init, precisions_init : array-like, optional
@@ -155,7 +156,7 @@ class EMGMM(BaseGaussianMixture):
     def _n_starts(self) -> int:
         if self.n_components == 1 or self._initial(1)["means_init"] is not None:
             return 1
-        return min(2 * self.n_components + 2, 32) if isinstance(self.n_init, str) else self.n_init
+        return default_starts(self.n_components) if isinstance(self.n_init, str) else self.n_init
 
     def _options(self) -> EMOptions:
         added = 0.0 if isinstance(self.reg_covar, str) else self.reg_covar

@@ -30,7 +30,7 @@ class Wrapped:
     def transform(self, X: Any) -> Any:
         """Return X as the mixture sees it; a 1-D array counts as one column."""
         X = as_table(X)
-        if np.ndim(X) == 1 and not isinstance(next(iter(X), None), str):
+        if is_flat(X):
             X = read_table(X)
         for step in self.steps:
             X = step.transform(X)
@@ -85,6 +85,14 @@ class Wrapped:
         density = self.column("Undoing a pipeline")
         low, high = undo(self.steps, density.ppf(np.array([0.25, 0.75])))
         return -1.0 if high < low else 1.0
+
+
+def is_flat(X: Any) -> bool:
+    """Whether X is a bare run of numbers, and not a table or a run of words or sequences."""
+    if not isinstance(X, np.ndarray | list | tuple) or getattr(X, "ndim", 1) != 1:
+        return False
+    first = next(iter(X), None)
+    return not isinstance(first, str) and np.ndim(first) == 0
 
 
 def unwrap(model: Any) -> Wrapped:
