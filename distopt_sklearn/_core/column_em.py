@@ -129,7 +129,7 @@ def _explore(
         expectation = Expectation(histograms, leader, columns, background=options.background)
         expected = expectation.counts
         if not round_:
-            agreeing = ((found.value[:, :1] - found.value) * step.n[:, None] < 0.3).mean(axis=1)
+            agreeing = ((found.value[:, :1] - found.value) * step.n[:, None] < 2.0).mean(axis=1)
             misfit = pearson(histograms.counts, expected) / histograms.n_bins
             improving &= ~operators.is_settled(agreeing, misfit, expectation.binned_overlap()) | found.collapsed[:, 0]
             if not improving.any():

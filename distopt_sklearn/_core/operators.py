@@ -110,5 +110,5 @@ def all_relocations(genes: Array, excess: Array, *, splits: bool = True) -> Arra
 
 
 def is_settled(agreeing: Array, misfit_per_bin: Array, overlap: Array) -> Array:
-    """Whether relocating is futile: most starts reached one close fit, whose components stand well apart."""
-    return (agreeing > 0.5) & (misfit_per_bin < 1.2) & (overlap < 0.33)
+    """Whether relocating is futile: half of the starts reached one close fit, whose components stand well apart."""
+    return (agreeing >= 0.5) & (misfit_per_bin < 1.3) & (overlap < 0.4)
