@@ -17,7 +17,7 @@ SAME_ERROR = 1e-5  # errors per row closer than this are taken for one solution
 _LOCAL_ITERATIONS = 3
 _CAPPED_STEPS = 10
 _TOURNAMENT = 3
-_IDLE_ON_CONSENSUS = 9.0  # starts that all agree count as this many generations without progress
+_CONSENSUS = 0.5  # the share of starts whose agreement ends a search at once
 _LIKE_SOLUTION = 0.2  # of the table's log-likelihood: members this near the best are taken to be heading for it
 
 
@@ -95,7 +95,7 @@ def evolve(whole: Model, breeding: Breeding, cap: float, rng: np.random.Generato
     n_elite = min(int(np.ceil(breeding.elitism * size)), size - 1)
     # Without shrinkage, distinct maxima lie too close together for that.
     alike = max(progress, _LIKE_SOLUTION / model.table.n_rows) if model.borrowed else progress
-    idle = _IDLE_ON_CONSENSUS * population.agreement(alike)
+    idle = (breeding.patience or 0) * population.agreement(alike) / _CONSENSUS
     for _ in range(1, breeding.n_generations):
         if breeding.patience is not None and idle >= breeding.patience:
             return
