@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM, FamilyMixture, cutoffs
 from distopt_sklearn.datasets import make_mixture
-from distopt_sklearn.families import Poisson
+from distopt_sklearn.families import Multistate, Poisson, Product
 from distopt_sklearn.inference import bootstrap, goodness_of_fit, likelihood_ratio_test, seed_stability
 
 both = pytest.mark.parametrize("Mixture", [EvolutionaryGMM, EMGMM])
@@ -207,3 +207,14 @@ def test_a_grid_that_was_logged_afterwards_is_not_a_misfit():
     columns = np.log(np.random.default_rng(1).lognormal(5, 0.4, (16, 250)).round(-1))
     pvalues = [goodness_of_fit(EvolutionaryGMM(1), x, n_resamples=9, random_state=0).pvalue for x in columns]
     assert 0.35 < np.mean(pvalues) < 0.8
+
+
+def test_simulated_mixed_tables_have_the_gaps_of_the_real_one(monkeypatch):
+    table = pd.DataFrame({"visits": np.arange(60) % 7, "ward": ["a", "b", None] * 20})
+    models = [FamilyMixture(Product([Poisson(), Multistate()]), n_components=k).fit(table) for k in (1, 2)]
+    gaps, fit = [], FamilyMixture._fit
+    monkeypatch.setattr(
+        FamilyMixture, "_fit", lambda m, X, *rest: gaps.append(np.isnan(X.values).sum()) or fit(m, X, *rest)
+    )
+    likelihood_ratio_test(*models, table, n_resamples=2)
+    assert gaps == [20] * 6

@@ -159,3 +159,8 @@ def test_families_are_counted_on_mixed_tables_and_text(criterion):
     product = Product([Poisson(), Multistate()])
     for family, X in [(product, pd.DataFrame(mixed)), (product, pl.DataFrame(mixed)), (MarkovChain(), texts)]:
         assert MixtureSelector(FamilyMixture(family), 2, criterion, random_state=0).fit(X).n_components_ == 2
+
+
+def test_a_fold_that_cannot_be_fitted_is_named_as_the_cause():
+    with pytest.raises(ValueError, match="One fold"):
+        MixtureSelector(EMGMM(), 2, "cv").fit([[0]] * 30 + [[1]])

@@ -10,6 +10,7 @@ from .._core.arrays import Array
 from .._core.column import ColumnDensity
 from .._core.sample import Sample
 from .._validation import read_weights
+from ..families._table import Table
 from ._refitting import Resampling, as_row_counts, find_mixture, fit_quietly, monte_carlo_pvalue, quiet_copy
 from ._simulation import Simulator, measured_values, refit_columns, rows_to_simulate
 from ._test_result import SimulationTestResult
@@ -65,10 +66,11 @@ def likelihood_ratio_test(
     if all(isinstance(one.mixture._fitted(), ColumnDensity) for one in wrapped):
         observed, simulated = _on_column(mixtures, wrapped[0].numbers(X)[:, 0], weights, resampling)
     else:
-        weights = as_row_counts(first.numbers(X), weights)
+        rows = first.numbers(X)
+        weights = as_row_counts(rows, weights)
         observed = _refitted_ratio(mixtures, data, weights)
         counts = np.ones(len(data)) if weights is None else weights[weights > 0]
-        draw = partial(_simulate_tables, mixtures, rows_to_simulate(counts), _holes(data, weights))
+        draw = partial(_simulate_tables, mixtures, rows_to_simulate(counts), _holes(rows, weights))
         simulated = resampling.run(draw, 4, 0.1)
     title = f"Likelihood ratio test of {sizes[0]} against {sizes[1]} component(s)"
     return SimulationTestResult(title, observed, monte_carlo_pvalue(observed, simulated), simulated)
@@ -120,12 +122,9 @@ def _refitted_ratio(mixtures: list[Any], X: Any, weights: Array | None) -> float
     return 2 * (alternative - null)
 
 
-def _holes(X: Any, weights: Array | None) -> Array | None:
-    """Return which cells of a numeric table are missing, one row per row observed; None if there are none."""
-    try:
-        missing = np.isnan(np.asarray(X, dtype=float))
-    except (TypeError, ValueError):
-        return None
+def _holes(rows: Array | Table, weights: Array | None) -> Array | None:
+    """Return which cells are missing, one row per row observed; None if there are none."""
+    missing = np.isnan(rows.values.T if isinstance(rows, Table) else rows)
     if not missing.any():
         return None
     return missing if weights is None else missing.repeat(np.ceil(weights).astype(np.intp), axis=0)
@@ -141,8 +140,8 @@ def _simulate_tables(
             steps = np.broadcast_to(null.resolution_, rows.shape[1:])
             rounded = steps > 0
             rows[:, rounded] = np.rint(rows[:, rounded] / steps[rounded]) * steps[rounded]
-        if holes is not None:
-            rows = np.where(holes[:n_rows], np.nan, rows)
+        if holes is not None and getattr(rows, "ndim", 1) == 2 and rows.shape[1] == holes.shape[1]:  # not sequences
+            rows = np.where(holes[:n_rows], np.nan, rows if rows.dtype.kind == "f" else rows.astype(object))
         try:
             ratios[position] = _refitted_ratio([quiet_copy(mixture) for mixture in mixtures], rows, None)
         except ValueError:  # too few distinct rows

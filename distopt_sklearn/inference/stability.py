@@ -38,8 +38,8 @@ class SeedStabilityResult(Report):
         shown = {
             "parameter": table["parameter"],
             "mean": first.formatted(table["mean"]),
-            "SD": [f"{sd:.2g}" for sd in table["sd"]],
-            "CV": [f"{cv:.2%}" for cv in table["cv"]],
+            "SD": ["-" if np.isnan(sd) else f"{sd:.2g}" for sd in table["sd"]],
+            "CV": ["-" if np.isnan(cv) else f"{cv:.2%}" for cv in table["cv"]],
             "2.5%": first.formatted(table["low"]),
             "97.5%": first.formatted(table["high"]),
         }

@@ -14,6 +14,7 @@ from .._parallel import run_tasks
 from ..inference._refitting import fit_quietly
 from ..inference.likelihood_ratio import likelihood_ratio_test
 from ..metrics import icl
+from ..mixture.em import EMGMM
 from ..mixture.evolutionary import EvolutionaryGMM
 from .refit import as_good_as_best
 from .subgroup_count import count_subgroups
@@ -111,7 +112,7 @@ class Selection:
             probe, [rows[:, 0]], self.weights, [sample], self.max_components, self.seed, self.verbose
         )
         found = [Candidate(*pair, eligible=not pair[1]) for pair in zip(count.criteria, count.refusals, strict=True)]
-        if count.best and not self.estimator.background:
+        if count.best and isinstance(self.estimator, EMGMM):
             seen = rows if self.weights is None else rows[self.weights > 0]
             found[count.best].strays = bool((count.density(count.best).stray_probability(seen) > 0.5).any())
         return found
@@ -141,6 +142,7 @@ class Selection:
     def _by_cv(self) -> list[Candidate]:
         """Score held-out rows; only the fewest components within one standard error of the best stay eligible."""
         folds = self._folds()
+        self._fitted(1, self.X, self.weights)  # so that a fault of the whole data is not blamed on a fold
         found, scores = zip(*self._each(self._held_out, folds), strict=True)
         chosen = int(as_good_as_best(np.array(scores)).argmax())
         for position, (candidate, fold_scores) in enumerate(zip(found, scores, strict=True)):
@@ -163,7 +165,12 @@ class Selection:
     def _held_out(self, k: int, folds: list[Any]) -> tuple[Candidate, Array]:
         scores = np.full(len(folds), np.nan)
         for fold, (train, train_weights, test, test_weights) in enumerate(folds):
-            candidate = self._fitted(k, train, train_weights)
+            try:
+                candidate = self._fitted(k, train, train_weights)
+            except ValueError as error:
+                raise ValueError(
+                    f'One fold of X cannot be fitted, so use a criterion other than "cv". {error}'
+                ) from None
             if candidate.model is None:
                 return candidate, scores
             scores[fold] = candidate.model.score(test, sample_weight=test_weights)

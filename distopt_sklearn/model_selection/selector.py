@@ -29,7 +29,7 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
     Parameters
     ----------
     estimator : BaseMixture, optional
-        ``EvolutionaryGMM()`` by default. If "auto" finds groups and stray values in one column, it is fitted with
+        ``EvolutionaryGMM()`` by default. If "auto" finds groups and stray values in one column, an ``EMGMM`` gets
         ``background=True``, or the strays would take one of its components.
     max_components : int, default=8
         At most 50. A number that the data cannot support is skipped.
