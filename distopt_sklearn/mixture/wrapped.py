@@ -91,7 +91,7 @@ def is_flat(X: Any) -> bool:
     """Whether X is a bare run of numbers, and not a table or a run of words or sequences."""
     if not isinstance(X, np.ndarray | list | tuple) or getattr(X, "ndim", 1) != 1:
         return False
-    first = next(iter(X), None)
+    first: Any = next(iter(X), None)
     return not isinstance(first, str) and np.ndim(first) == 0
 
 
