@@ -191,3 +191,12 @@ def test_a_long_column_is_reduced_within_five_times_its_memory(spoil):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * x.nbytes
+
+
+@both
+def test_a_row_of_weight_zero_is_not_scored(Mixture):
+    positive = np.exp(X)
+    model = Mixture(2, log_scale=True, random_state=0).fit(positive)
+    assert model.bic(np.vstack([positive, [[-1.0]]]), np.append(np.ones(len(X)), 0)) == pytest.approx(
+        model.bic(positive)
+    )

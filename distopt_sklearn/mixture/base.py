@@ -164,9 +164,12 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
 
     def _log_likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         """Return the total log-likelihood, and the number of rows behind it."""
-        log_density = self.score_samples(X)
-        weights = read_weights(sample_weight, len(log_density))
-        counted = ~np.isnan(log_density) if weights is None else ~np.isnan(log_density) & (weights > 0)
+        density, rows = self._fitted(), self._read(X, reset=False)
+        weights = read_weights(sample_weight, len(rows))
+        if weights is not None and not weights.all():  # a row of weight 0 may be one that the model cannot score
+            rows, weights = rows[np.flatnonzero(weights)], weights[weights > 0]
+        log_density = density.log_density(rows)
+        counted = ~np.isnan(log_density)
         if not counted.any():
             raise ValueError("Every row of X is missing, so there is nothing to score. Pass observed rows.")
         if weights is None:
