@@ -114,7 +114,7 @@ def bootstrap(
         sample = mixture._reduce(values[:, 0], weights)
         refits = mixture._refits(sample, np.random.default_rng(mixture.random_state))
     if refits is not None:
-        drawn = resampling.run(partial(_refit_column, refits, sample), _RESAMPLES_PER_TASK, 1e-3)
+        drawn = resampling.run(partial(_refit_column, refits, sample), _RESAMPLES_PER_TASK, 2e-4)
     else:
         counts = np.ones(len(values)) if weights is None else weights
         drawn = resampling.run(partial(_refit_rows, mixture, values, counts, fitted), 8, 0.05)
