@@ -5,13 +5,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
-from joblib.parallel import ThreadingBackend, get_active_backend
+from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 from tqdm import tqdm
 
 from ._core.arrays import blocks
 from ._core.density import Fit
 
 Result = TypeVar("Result")
+
+_SECONDS_FOR_PROCESSES = 3.0
 
 
 def run_tasks(
@@ -22,23 +24,29 @@ def run_tasks(
     verbose: int = 0,
     description: str = "",
     total: int | None = None,
-    heavy: bool = False,
+    seconds: float | None = None,
 ) -> list[Result]:
     """Return ``[function(*task) for task in tasks]``; pass ``total`` when ``tasks`` is a generator.
 
-    Starting processes costs seconds, so threads do the work unless it is ``heavy``. A backend chosen with
-    ``joblib.parallel_config`` overrides both.
+    Threads do the work, which suits large arrays. Work on small arrays holds the interpreter's lock, so its caller
+    gives a rough count of its ``seconds``: it goes to processes if that repays starting them, and otherwise runs here.
+    A backend chosen with ``joblib.parallel_config`` is always used.
     """
     if total is None:
         tasks = list(tasks)
         total = len(tasks)
-    # A pool of threads cannot speed up a lone task, and takes 10 ms to notice that it has ended.
-    if total == 1 and type(get_active_backend(prefer="threads")[0]) is ThreadingBackend:
+    in_processes = seconds is not None and seconds > _SECONDS_FOR_PROCESSES and total > 1
+    if _backend_is_ours_to_choose() and not in_processes and (total == 1 or seconds is not None):
         results: Iterable[Result] = (function(*task) for task in tasks)
     else:
-        pool = Parallel(n_jobs=n_jobs, prefer="processes" if heavy else "threads", return_as="generator")
+        pool = Parallel(n_jobs=n_jobs, prefer="processes" if in_processes else "threads", return_as="generator")
         results = pool(delayed(function)(*task) for task in tasks)
     return list(tqdm(results, total=total, desc=description) if verbose else results)
+
+
+def _backend_is_ours_to_choose() -> bool:
+    """Whether joblib still follows a preference, as it does until the user picks a backend."""
+    return [type(get_active_backend(prefer=kind)[0]) for kind in ("threads", None)] == [ThreadingBackend, LokyBackend]
 
 
 def run_restarts(
@@ -49,11 +57,10 @@ def run_restarts(
     seed: int,
     n_jobs: int | None,
     verbose: int = 0,
-    heavy: bool = False,
 ) -> Fit:
     """Return the best fit of ``n_init`` starts; ``fit_starts(start numbers, rng)`` gives the best of one chunk."""
     tasks = restart_tasks(n_init, per_task, seed)
-    return best_fit(run_tasks(fit_starts, tasks, n_jobs=n_jobs, verbose=verbose, description="restarts", heavy=heavy))
+    return best_fit(run_tasks(fit_starts, tasks, n_jobs=n_jobs, verbose=verbose, description="restarts"))
 
 
 def restart_tasks(n_init: int, per_task: int, seed: int) -> list[tuple[range, np.random.Generator]]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -218,3 +219,13 @@ def test_simulated_mixed_tables_have_the_gaps_of_the_real_one(monkeypatch):
     )
     likelihood_ratio_test(*models, table, n_resamples=2)
     assert gaps == [20] * 6
+
+
+@pytest.mark.parametrize("Frame", [pd.DataFrame, pl.DataFrame])
+def test_the_likelihood_ratio_keeps_the_names_that_families_go_by(Frame):
+    visits = np.random.default_rng(0).poisson([2, 12] * 60)
+    table = Frame({"ward": ["a", "b", "a", None] * 30, "visits": visits})
+    models = (FamilyMixture(Product({"visits": Poisson(), "ward": Multistate()}), n_components=k) for k in (1, 2))
+    result = likelihood_ratio_test(*models, table, n_resamples=9, random_state=0)
+    assert result.pvalue == 0.1
+    assert np.isfinite(result.null_distribution).all()

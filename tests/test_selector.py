@@ -164,3 +164,15 @@ def test_families_are_counted_on_mixed_tables_and_text(criterion):
 def test_a_fold_that_cannot_be_fitted_is_named_as_the_cause():
     with pytest.raises(ValueError, match="One fold"):
         MixtureSelector(EMGMM(), 2, "cv").fit([[0]] * 30 + [[1]])
+
+
+@pytest.mark.parametrize("criterion", ["bic", "mml"])
+def test_a_stray_that_collapses_every_fit_does_not_hide_the_groups(criterion):
+    with pytest.warns(UserWarning, match="stray"):
+        selector = MixtureSelector(EMGMM(), 6, criterion, random_state=0).fit(np.vstack([THREE, [[1e4]]]))
+    assert len(set(selector.predict([[0], [6], [12]]))) == 3
+
+
+def test_sequences_of_unequal_length_take_any_criterion():
+    rows = [list(("ab", "aabb")[row % 2] * (6 + row % 3)) for row in range(60)]
+    assert MixtureSelector(FamilyMixture(MarkovChain()), 3, "icl").fit(rows).n_components_ == 2

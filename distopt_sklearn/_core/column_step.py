@@ -14,7 +14,6 @@ from .genes import BACKGROUND, background_share, decode, encode
 from .histograms import FAR, stack_padded, take
 from .sample import Sample
 
-
 _PINNED_PRICE = 6.0
 
 

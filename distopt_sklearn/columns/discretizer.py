@@ -17,7 +17,6 @@ from ..model_selection.subgroup_count import count_subgroups
 from ._reading import read_compactly, unchanged_on_error
 
 _CELLS_PER_TASK, _MAX_COLUMNS_PER_TASK = 2**20, 128
-_SECONDS_FOR_PROCESSES = 4.0
 
 
 class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -114,7 +113,7 @@ class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             n_jobs=self.n_jobs,
             verbose=self.verbose,
             description="columns",
-            heavy=seconds > _SECONDS_FOR_PROCESSES,
+            seconds=seconds,
         )
         found = [outcome for part in parts for outcome in part]
         self.estimators_ = [None if isinstance(outcome, str) else outcome for outcome in found]

@@ -82,7 +82,15 @@ class SubgroupScreen(SelectorMixin, BaseEstimator):
     def _fit(self, values: Array) -> None:
         chunks = blocks(values.shape[1], min(max(_CELLS_PER_TASK // len(values), 1), _MAX_COLUMNS_PER_TASK))
         tasks = [(values[:, chunk],) for chunk in chunks]
-        parts = run_tasks(_weigh_chunk, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="columns")
+        seconds = 6e-7 * values.size  # a guess; threads gain a little on a short job, and processes much on a long one
+        parts = run_tasks(
+            _weigh_chunk,
+            tasks,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            description="columns",
+            seconds=seconds if seconds > 4 else None,
+        )
         table = {name: np.concatenate([part.table[name] for part in parts]) for name in parts[0].table}
 
         tested, adjusted = table["reason"] == "", np.full(values.shape[1], np.nan)

@@ -18,7 +18,6 @@ from ..mixture.base import BaseMixture
 from ..mixture.wrapped import Wrapped, unwrap
 
 MAX_RESAMPLES = 1_000_000
-_SECONDS_FOR_PROCESSES = 4.0
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,9 @@ class Resampling:
     def run(self, draw: Callable[[range, np.random.Generator], Array], per_task: int, seconds_each: float) -> Array:
         """Return the rows that ``draw(resample numbers, rng)`` gives for each chunk; the time is a rough guess."""
         tasks = restart_tasks(self.n_resamples, max(per_task, 1), self.seed)
-        heavy = seconds_each * self.n_resamples > _SECONDS_FOR_PROCESSES
+        seconds = seconds_each * self.n_resamples
         return np.concatenate(
-            run_tasks(draw, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="resamples", heavy=heavy)
+            run_tasks(draw, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="resamples", seconds=seconds)
         )
 
 
@@ -95,5 +94,10 @@ def fit_quietly(model: Any, X: Any, weights: Array | None) -> Fit:
 
 def monte_carlo_pvalue(observed: float, simulated: Array) -> float:
     """Return the share of simulations at least as extreme, counting the data as one; a failed one (NaN) is left out."""
+    if np.isnan(simulated).mean() > 0.5:
+        raise ValueError(
+            "Most of the simulated data sets could not be fitted, so there is no p-value. Use fewer components or more "
+            "data."
+        )
     simulated = simulated[~np.isnan(simulated)]
     return float((1 + np.count_nonzero(simulated >= observed - 1e-9 * (1 + abs(observed)))) / (1 + len(simulated)))

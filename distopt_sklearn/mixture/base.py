@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -77,12 +78,15 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
         self.seed_ = seed
         return self
 
-    def _warn_about(self, fit: Fit) -> None:
-        """Tell the user what is doubtful about a fit."""
+    def _doubts(self, fit: Fit) -> Iterator[Warning]:
+        """Yield what is doubtful about a fit."""
         if not fit.converged:
             advice = "Raise max_iter or tol" if hasattr(self, "max_iter") else "Raise n_init"
-            message = f"{type(self).__name__} did not converge. {advice}, or try fewer components."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            yield ConvergenceWarning(f"{type(self).__name__} did not converge. {advice}, or try fewer components.")
+
+    def _warn_about(self, fit: Fit) -> None:
+        for doubt in self._doubts(fit):
+            warnings.warn(doubt, stacklevel=3)
 
     def _fitted(self) -> Density:
         """Return the fitted density."""

@@ -1,7 +1,6 @@
 """Maximum-likelihood Gaussian mixtures as a scikit-learn estimator."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -183,14 +182,13 @@ class EMGMM(BaseGaussianMixture):
             settings["n_init"] = 1
         return fit_em_table(X, weights, resolution=read_resolution(self.resolution, X.shape[1]), seed=seed, **settings)
 
-    def _warn_about(self, fit: Fit) -> None:
-        super()._warn_about(fit)
+    def _doubts(self, fit: Fit) -> Iterator[Warning]:
+        yield from super()._doubts(fit)
         if fit.collapsed and self.n_components > 1:
-            message = (
+            yield UserWarning(
                 "Every maximum found has a component on too few rows to be a group. Use fewer components or, if there "
                 "are stray values, EvolutionaryGMM or (on one column) background=True."
             )
-            warnings.warn(message, UserWarning, stacklevel=3)
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         self.lower_bounds_ = fit.history.tolist()

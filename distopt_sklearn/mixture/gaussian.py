@@ -1,7 +1,7 @@
 """What the two Gaussian estimators share: their fitted attributes, and the methods for one column."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -22,7 +22,7 @@ from .._validation import check_choice, resolve_seed
 from . import _storage
 from ._arguments import check_limits, read_components, read_histogram, read_limits, read_points, read_resolution
 from ._complaints import EmptyGroupWarning as EmptyGroupWarning
-from ._complaints import not_one_column, warn_of_empty_groups
+from ._complaints import empty_groups, not_one_column
 from ._message_length import gaussian_message_length
 from ._scipy import to_scipy
 from ._summary import Summary, summarise
@@ -182,10 +182,10 @@ class BaseGaussianMixture(BaseMixture):
         self.n_features_in_ = 1
         return self._adopt(fit, seed)
 
-    def _warn_about(self, fit: Fit) -> None:
-        super()._warn_about(fit)
+    def _doubts(self, fit: Fit) -> Iterator[Warning]:
+        yield from super()._doubts(fit)
         if isinstance(fit.density, ColumnDensity) and fit.density.ordered:
-            warn_of_empty_groups(fit.density)
+            yield from empty_groups(fit.density)
 
     def _column(self, asked: str) -> ColumnDensity:
         """Return the fitted density, which must be of one column for what was ``asked``."""

@@ -1,6 +1,6 @@
 """The criteria that MixtureSelector can go by. Each fills in a table of candidates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,10 @@ from ..mixture.evolutionary import EvolutionaryGMM
 from .refit import as_good_as_best
 from .subgroup_count import count_subgroups
 
+_TOO_FEW_ROWS = "skipped: a component rests on too few rows"
 _FOLDS = 5
 _LRT_LEVEL, _LRT_RESAMPLES = 0.05, 99
+_ROWS_FOR_THREADS = 10_000
 _MML_PATIENCE = 2
 _ROWS_PER_COMPONENT = 3
 _PROBE_PARAMETERS = ("overlap_tolerance", "resolution", "censoring", "truncation", "log_scale")
@@ -44,16 +46,20 @@ class Selection:
 
     estimator: Any
     X: Any
+    n_rows: int
     weights: Array | None
     max_components: int
     seed: int
     n_jobs: int | None
     verbose: int
+    allow_collapse: bool = False
 
     def run(self, criterion: str) -> list[Candidate]:
         """Return the candidates for k = 1, 2, ...; the eligible one of least value wins."""
         ways = {"subgroups": self._by_subgroups, "cv": self._by_cv, "lrt": self._by_lrt, "mml": self._by_mml}
         found = ways[criterion]() if criterion in ways else self._each(self._scored, criterion)
+        if not self.allow_collapse and {candidate.note for candidate in found[1:3]} == {_TOO_FEW_ROWS}:
+            return replace(self, allow_collapse=True).run(criterion)
         return found + [Candidate() for _ in range(self.max_components - len(found))]
 
     def unfitted(self, k: int) -> Any:
@@ -61,7 +67,10 @@ class Selection:
 
     def _each(self, function: Any, *arguments: Any) -> list[Any]:
         tasks = [(k, *arguments) for k in range(1, self.max_components + 1)]
-        return run_tasks(function, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="components")
+        seconds = 0.004 * self.max_components**2 if self.n_rows < _ROWS_FOR_THREADS else None
+        return run_tasks(
+            function, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="components", seconds=seconds
+        )
 
     def _fitted(self, k: int, X: Any, weights: Array | None) -> Candidate:
         """Return the candidate fitted without warnings; an error at k=1 is about the data, and is raised."""
@@ -72,8 +81,10 @@ class Selection:
             if k == 1:
                 raise
             return Candidate(note=f"skipped: {error}")
-        if k > 1 and (fit.collapsed or fit.n_rows < _ROWS_PER_COMPONENT * k):
-            return Candidate(note="skipped: a component rests on too few rows")
+        # With rows to spare, a collapse may be onto a stray value, which would spoil every k alike.
+        excused = self.allow_collapse and fit.n_rows >= 10 * model._n_parameters()
+        if k > 1 and ((fit.collapsed and not excused) or fit.n_rows < _ROWS_PER_COMPONENT * k):
+            return Candidate(note=_TOO_FEW_ROWS)
         return Candidate(note="" if fit.converged else "did not converge", model=model, eligible=True, fit=fit)
 
     def _scored(self, k: int, criterion: str) -> Candidate:
@@ -155,7 +166,7 @@ class Selection:
         if (len(X) if weights is None else weights.sum()) < _FOLDS:
             raise ValueError(f'criterion="cv" needs at least {_FOLDS} rows, one for each fold. Use "auto" or "bic".')
         if weights is None:
-            splits = KFold(_FOLDS, shuffle=True, random_state=self.seed % 2**32).split(np.arange(len(X)))
+            splits = KFold(_FOLDS, shuffle=True, random_state=self.seed % 2**32).split(np.arange(self.n_rows))
             return [(take_rows(X, train), None, take_rows(X, test), None) for train, test in splits]
         # A weight is a number of rows, which are dealt to the folds one by one.
         whole = np.maximum(np.rint(weights), 1).astype(np.int64)

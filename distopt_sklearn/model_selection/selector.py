@@ -118,7 +118,7 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
         if criterion == "auto":
             gaussian = "subgroups" if getattr(reader, "n_features_in_", 0) == 1 else "bic"
             criterion = "mml" if isinstance(estimator, FamilyMixture) else gaussian
-        selection = Selection(estimator, X, weights, self.max_components, seed, self.n_jobs, self.verbose)
+        selection = Selection(estimator, X, len(rows), weights, self.max_components, seed, self.n_jobs, self.verbose)
         found = selection.run(criterion)
         best = min((k for k, candidate in enumerate(found) if candidate.eligible), key=lambda k: found[k].value)
         model = found[best].model

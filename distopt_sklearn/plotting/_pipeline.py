@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array
 from .._validation import as_table
-from ..mixture._undo import undo_steps, active_steps
+from ..mixture._undo import active_steps, undo_steps
 from ..mixture.wrapped import Wrapped
 
 
