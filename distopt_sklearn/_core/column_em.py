@@ -21,7 +21,7 @@ from .histograms import N_QUANTILES, Histograms
 from .sample import Sample
 
 _FINE_CELLS = 4096
-_FIRST_ITERATIONS, _RELOCATION_ITERATIONS, _ROUGH_TOL = 5, 8, 1e-5
+_FIRST_ITERATIONS, _RELOCATION_ITERATIONS, _ROUGH_TOL = 6, 5, 1e-4
 _FINALISTS, _FINALIST_MARGIN = 3, 4.0  # the margin is in log-likelihood
 _MAX_RELOCATIONS = 32
 

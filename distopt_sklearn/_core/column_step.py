@@ -10,7 +10,7 @@ from .arrays import BLOCK_ROWS, Array, blocks
 from .background import MAX_SHARE, Background
 from .density import normalise
 from .gaussian import LOG_ROOT_TWO_PI, log_mass
-from .genes import BACKGROUND, background_share, decode, encode
+from .genes import BACKGROUND, background_share, decode, encode, n_components
 from .histograms import FAR, stack_padded, take
 from .sample import Sample
 
@@ -105,10 +105,9 @@ class ColumnStep:
 
     def __call__(self, genes: Array, owners: Array) -> tuple[Array, Array]:
         """Return the mean log-likelihood of (b, p) genes on the samples that ``owners`` names, and the next genes."""
-        weights, means, stds = decode(genes)
-        floors, n = take(self.floors, owners), take(self.n, owners)
-        variances = np.maximum(stds * stds, floors)
-        log_weights, log_stray = np.log(weights), None
+        k, floors, n = n_components(genes), take(self.floors, owners), take(self.n, owners)
+        means, variances = genes[:, k : 2 * k], np.maximum(np.exp(2 * genes[:, 2 * k : 3 * k]), floors)
+        log_weights, log_stray = genes[:, :k] - np.logaddexp.reduce(genes[:, :k], axis=1, keepdims=True), None
         if self.options.background:
             share = np.minimum(background_share(genes), MAX_SHARE)[:, None]
             log_weights, log_stray = log_weights + np.log1p(-share), np.log(share)
@@ -145,7 +144,7 @@ class ColumnStep:
         if self.variances.shape[1]:
             squares += take(self.variances[:, block], owners)[:, None]
         shares = squares * (-0.5 / variances)
-        shares += log_weights - 0.5 * np.log(variances) - LOG_ROOT_TWO_PI
+        shares += log_weights - 0.5 * np.log(variances * (2 * np.pi))
         if log_stray is not None:
             shares = np.concatenate([shares, (take(self.stray_at_points[:, block], owners) + log_stray)[:, None]], 1)
         log_density = normalise(shares, counts)
