@@ -118,15 +118,15 @@ def overhead_rows(repeats, clock):
 def worker_rows(quick):
     shrink = 50 if quick else 1
     small, long = inputs.column(300)[0], inputs.clusters(50_000 // shrink, 8, 5, 5)[0]
-    wide, columns = inputs.wide_table(554, 5000 // shrink)[0], inputs.two_group_columns(200, 1000 // shrink)[0]
-    model, count = evolutionary().fit(small), 500 // shrink
+    wide, columns = inputs.wide_table(554, 20_000 // shrink)[0], inputs.two_group_columns(200, 8000 // shrink)[0]
+    model, count = evolutionary().fit(small), 4000 // shrink
     jobs = {
         "`EvolutionaryGMM(3)`, 300 rows": lambda **n: evolutionary(**n).fit(small),
         "`MixtureSelector`, 300 rows": lambda **n: MixtureSelector(random_state=0, **n).fit(small),
         "`SubgroupScreen`, 554 x 50": lambda **n: SubgroupScreen(**n).fit(wide[:, :50]),
-        f"`EMGMM(5, n_init=8)`, {len(long):,} x 8": lambda **n: EMGMM(5, n_init=8, random_state=0, **n).fit(long),
+        f"`EMGMM(5, n_init=64)`, {len(long):,} x 8": lambda **n: EMGMM(5, n_init=64, random_state=0, **n).fit(long),
         f"`bootstrap`, {10 * count:,} resamples": partial(inf.bootstrap, model, small, n_resamples=10 * count),
-        f"`goodness_of_fit`, {count} resamples": partial(inf.goodness_of_fit, model, small, n_resamples=count),
+        f"`goodness_of_fit`, {count:,} resamples": partial(inf.goodness_of_fit, model, small, n_resamples=count),
         f"`SubgroupScreen`, 554 x {wide.shape[1]:,}": lambda **n: SubgroupScreen(**n).fit(wide),
         f"`MixtureDiscretizer(2)`, 200 x {columns.shape[1]:,}": lambda **n: MixtureDiscretizer(2, **n).fit(columns),
     }
