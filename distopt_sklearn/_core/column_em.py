@@ -67,11 +67,11 @@ def fit_columns(
     step = ColumnStep(samples, fine, options)
     if isinstance(starts, range):
         found = _explore(samples, fine, k, starts, options, rng)
-        best = _run(step, _distinct_leaders(found, step.n), samples, options)
+        best = _run(step, _distinct_leaders(found, step.n), options)
         if (best.collapsed.all(axis=1) & ~found.collapsed.all(axis=1)).any():
-            best = best.joined(_run(step, found, samples, options))
+            best = best.joined(_run(step, found, options))
     else:
-        best = _run(step, _unrun(starts), samples, options)
+        best = _run(step, _unrun(starts), options)
     best = best.ranked()
     return [
         _finish(sample, _Candidates(*(part[[column], :1] for part in best)), summary is exact, options, ordered)
@@ -86,7 +86,7 @@ def rival_maxima(
     evidence = _fine_summary(sample, exact_evidence(sample, _least_width(sample)))
     step = ColumnStep([sample], [evidence], options)
     found = _explore([sample], [evidence], k, range(n_starts), options, rng)
-    best = _distinct_leaders(_run(step, _distinct_leaders(found, step.n), [sample], options).ranked(), step.n)
+    best = _distinct_leaders(_run(step, _distinct_leaders(found, step.n), options).ranked(), step.n)
     rivals = np.isfinite(best.value[0]) & (best.collapsed[0] <= best.collapsed[0, 0])
     return summarise(evidence, adaptive_edges(sample, 8 * default_bin_count(sample.n))), best.genes[0, rivals]
 
@@ -116,7 +116,7 @@ def _explore(
     if starts.start == 0:
         cuts[:2] = np.arange(1, k) / k
     brief = replace(options, tol=max(options.tol, _ROUGH_TOL), max_iter=min(options.max_iter, _FIRST_ITERATIONS))
-    found = _run(step, _unrun(operators.partition_starts(histograms, cuts)), samples, brief).ranked()
+    found = _run(step, _unrun(operators.partition_starts(histograms, cuts)), brief).ranked()
     columns, improving = np.arange(len(samples)), np.full(len(samples), k > 1 and len(starts) > 1)
     brief = replace(brief, max_iter=min(options.max_iter, _RELOCATION_ITERATIONS))
     # Likelihood often rewards a slight, wide component under all the others, which no partition suggests.
@@ -137,9 +137,9 @@ def _explore(
         moves = operators.all_relocations(leader, operators.largest_excess(histograms, expected, columns))
         moves = np.concatenate([moves, operators.all_relocations(leader, broad, splits=False)], axis=1)
         if moves.shape[1] > _MAX_RELOCATIONS:
-            promise = _run(step, _unrun(moves), samples, replace(brief, max_iter=min(brief.max_iter, 1)), False)
+            promise = _run(step, _unrun(moves), replace(brief, max_iter=min(brief.max_iter, 1)), False)
             moves = promise.ranked().genes[:, :_MAX_RELOCATIONS]
-        moved = _run(step, _unrun(moves), samples, brief)
+        moved = _run(step, _unrun(moves), brief)
         moved.value[~improving] = -np.inf  # so that a column fares the same in any batch
         before, found = found.value[:, 0], found.joined(moved).ranked()
         improving &= (found.value[:, 0] - before) * step.n > 0.5 + 1e-4 * step.n
@@ -166,9 +166,7 @@ def _unrun(genes: Array) -> _Candidates:
     )
 
 
-def _run(
-    step: ColumnStep, starts: _Candidates, samples: Sequence[Sample], options: EMOptions, accelerate: bool = True
-) -> _Candidates:
+def _run(step: ColumnStep, starts: _Candidates, options: EMOptions, accelerate: bool = True) -> _Candidates:
     """Continue every candidate whose value is not -inf."""
     result = _Candidates(*(part.copy() for part in starts))
     result.value[:, 0] = 0.0
@@ -198,7 +196,7 @@ def _finish(sample: Sample, best: _Candidates, is_exact: bool, options: EMOption
     least_width = min(_least_width(sample), decode(best.genes)[2].min() / FINE_STEPS_PER_STD)
     widths = sample.upper - sample.lower
     if not is_exact or ((widths > least_width) & (widths <= _least_width(sample))).any():
-        best = _run(ColumnStep([sample], [exact_evidence(sample, least_width)], options), best, [sample], options)
+        best = _run(ColumnStep([sample], [exact_evidence(sample, least_width)], options), best, options)
     genes, value, converged, collapsed, history = (part[0, 0] for part in best)
     weights, means, stds = decode(genes)
     density = ColumnDensity.of_sample(
