@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from distopt_sklearn._core.subgroups import calibration
-from distopt_sklearn._core.subgroups.comparison import SHORT_COLUMN, class_likelihoods, is_piled, log_bayes_factor
-from distopt_sklearn._core.subgroups.evidence import MIN_ROWS, screen_out
-from distopt_sklearn._core.subgroups.tally import MAX_POINTS, Tally
-from distopt_sklearn._core.subgroups.valley import BOUND_POWER, deepest_valleys
+from distopt_sklearn.inference._subgroups import calibration
+from distopt_sklearn.inference._subgroups.comparison import SHORT_COLUMN, class_likelihoods, is_piled, log_bayes_factor
+from distopt_sklearn.inference._subgroups.evidence import MIN_ROWS, screen_out
+from distopt_sklearn.inference._subgroups.tally import MAX_POINTS, Tally
+from distopt_sklearn.inference._subgroups.valley import BOUND_POWER, deepest_valleys
 
 from .subgroup_shapes import CALIBRATED, SPIKE_ON_A_SLAB
 

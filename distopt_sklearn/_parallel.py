@@ -8,8 +8,7 @@ from joblib import Parallel, delayed
 from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 from tqdm import tqdm
 
-from ._core.arrays import blocks
-from ._core.density import Fit
+from ._kernels.arrays import blocks
 
 Result = TypeVar("Result")
 
@@ -49,28 +48,9 @@ def _backend_is_ours_to_choose() -> bool:
     return [type(get_active_backend(prefer=kind)[0]) for kind in ("threads", None)] == [ThreadingBackend, LokyBackend]
 
 
-def run_restarts(
-    fit_starts: Callable[[range, np.random.Generator], Fit],
-    n_init: int,
-    *,
-    per_task: int,
-    seed: int,
-    n_jobs: int | None,
-    verbose: int = 0,
-) -> Fit:
-    """Return the best fit of ``n_init`` starts; ``fit_starts(start numbers, rng)`` gives the best of one chunk."""
-    tasks = restart_tasks(n_init, per_task, seed)
-    return best_fit(run_tasks(fit_starts, tasks, n_jobs=n_jobs, verbose=verbose, description="restarts"))
-
-
-def restart_tasks(n_init: int, per_task: int, seed: int) -> list[tuple[range, np.random.Generator]]:
-    """Return the start numbers of each chunk, with a random stream of its own."""
+def seeded_chunks(count: int, per_task: int, seed: int) -> list[tuple[range, np.random.Generator]]:
+    """Return the numbers in each chunk, with a random stream of its own."""
     return [
         (range(chunk.start, chunk.stop), np.random.default_rng([seed, chunk.start]))
-        for chunk in blocks(n_init, per_task)
+        for chunk in blocks(count, per_task)
     ]
-
-
-def best_fit(fits: Iterable[Fit]) -> Fit:
-    """Return the fit of least loss, preferring any proper fit to a collapsed one."""
-    return min(fits, key=lambda fit: (fit.collapsed, fit.loss))

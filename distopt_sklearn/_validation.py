@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, validate_data
 
-from ._core.arrays import Array
+from ._kernels.arrays import Array
 
 MAX_COMPONENTS = 1000
 MAX_STARTS = 100_000

@@ -15,8 +15,8 @@ from sklearn.utils import Tags, assert_all_finite, check_consistent_length, colu
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from ._core.arrays import Array
-from ._core.column import ColumnDensity
+from ._kernels.arrays import Array
+from ._model.column import ColumnDensity
 from ._validation import as_table, read_weights, resolve_seed
 from .mixture._complaints import warn_of_empty_groups
 from .mixture.base import BaseMixture

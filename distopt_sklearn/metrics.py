@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from scipy.special import xlogy
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._core import chi_square as _binned
-from ._core.arrays import Array
-from ._core.column_evolution import Binning
-from ._core.reading import ReadingOptions
-from ._core.sample import reduce_column
+from ._data.bins import Binning
+from ._data.recording import RecordingOptions
+from ._data.sample import reduce_column
+from ._kernels.arrays import Array
+from ._model import chi_square as _binned
 from ._validation import read_weights
 from .mixture._arguments import read_bins
 from .mixture.base import BaseMixture
@@ -75,8 +75,8 @@ def icl(model: Any, X: ArrayLike, sample_weight: ArrayLike | None = None) -> flo
 def _chi_square_and_rows(model: Any, X: ArrayLike, n_bins: Any, sample_weight: ArrayLike | None) -> tuple[float, float]:
     wrapped = unwrap(model)
     density, column = wrapped.column("chi_square"), wrapped.numbers(X)[:, 0]
-    how = density.reading if isinstance(wrapped.mixture, BaseMixture) else None
-    sample = reduce_column(column, read_weights(sample_weight, len(column)), how or ReadingOptions(censoring=None))
+    how = density.recording if isinstance(wrapped.mixture, BaseMixture) else None
+    sample = reduce_column(column, read_weights(sample_weight, len(column)), how or RecordingOptions(censoring=None))
     if density.background is not None:
         sample = sample.without_codes()
     bins = read_bins(n_bins)

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM
-from distopt_sklearn._core.reading import ReadingOptions
-from distopt_sklearn._core.sample import reduce_column
+from distopt_sklearn._data.recording import RecordingOptions
+from distopt_sklearn._data.sample import reduce_column
 from distopt_sklearn.datasets import make_mixture
 
 both = pytest.mark.parametrize("Mixture", [EvolutionaryGMM, EMGMM])
@@ -18,7 +18,7 @@ def column(n=2000, seed=0):
 
 
 def limits(x, **options):
-    return reduce_column(np.ravel(x).astype(float), None, ReadingOptions(**options)).reading.censoring
+    return reduce_column(np.ravel(x).astype(float), None, RecordingOptions(**options)).recording.censoring
 
 
 @pytest.mark.parametrize("decimals", [12, 2, 1])

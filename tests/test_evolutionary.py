@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
 from distopt_sklearn import EvolutionaryGMM
-from distopt_sklearn._core.pareto import pareto_density, pareto_radius
-from distopt_sklearn._core.reading import ReadingOptions
-from distopt_sklearn._core.sample import reduce_column
+from distopt_sklearn._data.pareto import pareto_density, pareto_radius
+from distopt_sklearn._data.recording import RecordingOptions
+from distopt_sklearn._data.sample import reduce_column
 from distopt_sklearn.datasets import load_old_faithful, make_mixture
 
 X = make_mixture(1500, weights=[0.5, 0.3, 0.2], means=[0, 6, 11], stds=[1, 1.2, 0.7], random_state=0)[0]
@@ -74,7 +74,7 @@ def test_as_published_is_a_preset_of_ordinary_parameters():
 
 
 def test_pareto_density_matches_a_count_over_the_distance_matrix():
-    sample = reduce_column(X[:300, 0], None, ReadingOptions())
+    sample = reduce_column(X[:300, 0], None, RecordingOptions())
     radius, points = pareto_radius(sample), np.linspace(sample.values[0], sample.values[-1], 17)
     assert radius == pytest.approx(np.quantile(pdist(sample.values[:, None]), 0.18), rel=0.01)
     within = np.abs(points[:, None] - sample.values) < radius

@@ -11,8 +11,8 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM
-from distopt_sklearn._core.reading import ReadingOptions
-from distopt_sklearn._core.sample import reduce_column
+from distopt_sklearn._data.recording import RecordingOptions
+from distopt_sklearn._data.sample import reduce_column
 from distopt_sklearn.datasets import make_mixture
 from distopt_sklearn.metrics import chi_square
 
@@ -187,7 +187,7 @@ def test_cdf_and_ppf_take_numbers_gaps_and_ends():
 def test_a_long_column_is_reduced_within_five_times_its_memory(spoil):
     x = spoil(make_mixture(1_000_000, means=[5, 10], random_state=0)[0][:, 0])
     tracemalloc.start()
-    reduce_column(x, None, ReadingOptions()).without_codes()
+    reduce_column(x, None, RecordingOptions()).without_codes()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * x.nbytes

@@ -12,9 +12,12 @@ import distopt_sklearn
 
 ROOT = Path(distopt_sklearn.__file__).parent
 LAYERS = [
-    {"_core"},
+    {"_kernels"},
     {"_validation", "_parallel", "_report"},
+    {"_data"},
     {"families"},
+    {"_model"},
+    {"_fit"},
     {"mixture"},
     {"inference", "metrics"},
     {"model_selection", "classifier"},
@@ -38,7 +41,8 @@ def imported_by(module):
 @pytest.mark.parametrize("module", MODULES, ids=str)
 def test_imports_point_down(module):
     layer = module.with_suffix("").parts[0]
-    allowed = {"numpy", "scipy"} | (set() if layer == "_core" else {"sklearn", "joblib", "tqdm"})
+    allowed = {"numpy", "scipy"} | (set() if layer == "_kernels" else {"sklearn", "joblib", "tqdm"})
+    allowed |= {"narwhals"} if layer == "_data" else set()
     allowed |= {"matplotlib"} if layer == "plotting" else set()
     for top, *rest in imported_by(module):
         if top != "distopt_sklearn":

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM
-from distopt_sklearn._core.em import run_em
-from distopt_sklearn._core.genes import encode
-from distopt_sklearn._core.genetic import Breeding, evolve
-from distopt_sklearn._core.shape import Warp
+from distopt_sklearn._fit.genes import encode
+from distopt_sklearn._fit.genetic import Breeding, evolve
+from distopt_sklearn._kernels.squarem import run_em
+from distopt_sklearn._model.shape import Warp
 from distopt_sklearn.datasets import make_mixture
 from distopt_sklearn.metrics import overlap
 

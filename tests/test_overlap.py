@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
-from distopt_sklearn._core.overlap import overlaps, overlaps_with_gradient
+from distopt_sklearn._model.overlap import overlaps, overlaps_with_gradient
 
 
 def mixtures(k, count=8):

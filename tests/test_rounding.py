@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM, cutoffs
-from distopt_sklearn._core.reading import ReadingOptions
-from distopt_sklearn._core.sample import reduce_column
+from distopt_sklearn._data.recording import RecordingOptions
+from distopt_sklearn._data.sample import reduce_column
 from distopt_sklearn.datasets import make_mixture
 
 both = pytest.mark.parametrize("Mixture", [EvolutionaryGMM, EMGMM])
@@ -21,8 +21,8 @@ def column(n=600, seed=0):
     return make_mixture(n, means=[3, 8], random_state=seed)[0]
 
 
-def reading(X, weights=None, **options):
-    return reduce_column(np.ravel(X).astype(float), weights, ReadingOptions(**options)).reading
+def recording(X, weights=None, **options):
+    return reduce_column(np.ravel(X).astype(float), weights, RecordingOptions(**options)).recording
 
 
 def partly(X, share, coarse, fine=None, seed=0):
@@ -38,7 +38,7 @@ def digits(X, count):
 @pytest.mark.parametrize(("step", "offset"), [(1, 0), (0.1, 0), (0.01, 0.003), (0.37, 0.123), (2, 1), (1 / 3, 1e6)])
 def test_any_step_and_offset_is_found(step, offset, n):
     for seed in range(10):
-        found = reading(np.round(column(n, seed) / step) * step + offset).rounding
+        found = recording(np.round(column(n, seed) / step) * step + offset).rounding
         assert found.typical == pytest.approx(step, rel=1e-6)
 
 
@@ -53,17 +53,17 @@ def test_a_grid_is_found_through_float32_and_a_scaler():
 @pytest.mark.parametrize(("share", "fine"), [(0.3, None), (0.9, None), (0.5, 0.1), (0.4, 0.01)])
 def test_partly_rounded_columns_report_the_coarse_step(share, fine, n):
     for seed in range(5):
-        assert reading(partly(column(n, seed), share, 1, fine, seed)).rounding.typical == pytest.approx(1)
+        assert recording(partly(column(n, seed), share, 1, fine, seed)).rounding.typical == pytest.approx(1)
 
 
 @pytest.mark.parametrize("floor", [2.5, 2.7, 3.0])
 def test_a_pile_in_a_partly_rounded_column_is_no_heap(floor):
-    found = reading(np.maximum(partly(column(2000), 0.5, 1), floor))
+    found = recording(np.maximum(partly(column(2000), 0.5, 1), floor))
     assert (found.rounding.typical, found.censoring) == (1, (floor, None))
 
 
 def test_significant_digits_widen_with_each_power_of_ten():
-    rounding = reading(digits(np.exp(column(3000) / 2), 2)).rounding
+    rounding = recording(digits(np.exp(column(3000) / 2), 2)).rounding
     lower, upper = rounding.intervals(np.array([4.2, 10.0, 42.0, 100.0, 120.0]))
     assert_allclose(lower, [4.15, 9.95, 41.5, 99.5, 115])
     assert_allclose(upper, [4.25, 10.5, 42.5, 105, 125])
@@ -74,8 +74,8 @@ def test_nothing_is_found_in_continuous_weighted_or_resampled_data(n):
     found = []
     for seed in range(20):
         rng, x = np.random.default_rng(seed), column(n, seed)[:, 0]
-        found += [reading(x), reading(rng.choice(x, n)), reading(rng.choice(x, 5 * n)), reading(np.exp(x))]
-        found += [reading(x, weights) for weights in (rng.exponential(size=n), rng.lognormal(3, 0.7, n))]
+        found += [recording(x), recording(rng.choice(x, n)), recording(rng.choice(x, 5 * n)), recording(np.exp(x))]
+        found += [recording(x, weights) for weights in (rng.exponential(size=n), rng.lognormal(3, 0.7, n))]
     assert not any(one.rounding.coarsest or one.fill is not None for one in found)
     assert sum(one.censoring != (None, None) for one in found) <= 1
 
@@ -83,7 +83,7 @@ def test_nothing_is_found_in_continuous_weighted_or_resampled_data(n):
 def test_weights_do_not_make_heaps_on_a_plain_grid():
     for seed in range(20):
         weights = np.random.default_rng(seed).lognormal(5, 1, 60)
-        assert reading(column(60, seed).round(1), weights).rounding.coarsest == pytest.approx(0.1)
+        assert recording(column(60, seed).round(1), weights).rounding.coarsest == pytest.approx(0.1)
 
 
 RECORDINGS = {

@@ -14,10 +14,10 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM
-from distopt_sklearn._core.table.batch import Mixtures
-from distopt_sklearn._core.table.density import TableDensity
-from distopt_sklearn._core.table.normal import floor_covariances, weighted_moments
-from distopt_sklearn._core.table.overlap import overlap_bounds, overlap_gradients, overlaps
+from distopt_sklearn._fit.t_batch import Mixtures
+from distopt_sklearn._kernels.multinormal import floor_covariances, weighted_moments
+from distopt_sklearn._model.table import TableDensity
+from distopt_sklearn._model.table_overlap import overlap_bounds, overlap_gradients, overlaps
 
 TYPES = ["full", "tied", "diag", "spherical"]
 each_type = pytest.mark.parametrize("covariance_type", TYPES)

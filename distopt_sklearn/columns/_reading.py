@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._validation import as_table, read_numbers
 
 

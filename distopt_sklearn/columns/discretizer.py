@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Array, blocks
+from .._kernels.arrays import Array, blocks
 from .._parallel import run_tasks
 from .._validation import check_choice, check_n_jobs, check_number, read_weights, resolve_seed
 from ..mixture.evolutionary import EvolutionaryGMM

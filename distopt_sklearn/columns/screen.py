@@ -8,12 +8,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Array, blocks
-from .._core.subgroups.discoveries import adjust_pvalues
-from .._core.subgroups.evidence import Evidence, weigh_columns
-from .._core.subgroups.tally import Tally
+from .._kernels.arrays import Array, blocks
 from .._parallel import run_tasks
 from .._validation import as_table, check_n_jobs, check_number, resolve_seed
+from ..inference._subgroups.discoveries import adjust_pvalues
+from ..inference._subgroups.evidence import TestedColumns, examine_columns
+from ..inference._subgroups.tally import Tally
 from ._reading import read_compactly, unchanged_on_error
 
 _CELLS_PER_TASK, _MAX_COLUMNS_PER_TASK = 2**18, 512
@@ -121,5 +121,5 @@ class SubgroupScreen(SelectorMixin, BaseEstimator):
         return tags
 
 
-def _weigh_chunk(columns: Array) -> Evidence:
-    return weigh_columns(Tally.of_rows(columns.T))
+def _weigh_chunk(columns: Array) -> TestedColumns:
+    return examine_columns(Tally.of_rows(columns.T))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 
 _LOG_12 = np.log(12.0)
 

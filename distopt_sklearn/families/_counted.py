@@ -7,17 +7,17 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from .._core.arrays import Array
+from .._data.frames import in_order, read_any
+from .._data.table import Table, objects
+from .._kernels.arrays import Array
+from ._batch import Batch
 from ._cost import multistate_cost
-from ._kernel import Kernel
-from ._reading import in_order, read_any
-from ._table import Table, objects
-from .base import KernelFamily, View
+from .base import BatchedFamily, View
 
 _MOST_FEATURES = 64
 
 
-class CountKernel(Kernel):
+class CountBatch(Batch):
     """A state is the count of each kind of event that occurs, over the total weight."""
 
     def _bind(self) -> None:
@@ -46,8 +46,8 @@ class CountKernel(Kernel):
         log_totals = np.log(np.add.reduceat(counts, self.firsts, axis=1) + 0.5 * self.n_states)
         log_counts = np.log(counts + 0.5)
         # Half the sum of all log probabilities, up to a constant: events that never occur have a count of 0.
-        bonus = 0.5 * (log_counts.sum(axis=1) - log_totals @ self.n_states)
-        return np.ascontiguousarray((log_counts - log_totals[:, self.context]) @ self.design), bonus
+        log_prior = 0.5 * (log_counts.sum(axis=1) - log_totals @ self.n_states)
+        return np.ascontiguousarray((log_counts - log_totals[:, self.context]) @ self.design), log_prior
 
     def evaluate_foreign(self, other: Any, states: Array) -> Array:
         own = np.zeros((len(states), len(self.initial)))
@@ -98,7 +98,7 @@ def _in_single_precision(label: Any) -> Any:
     return float(np.float32(label)) if isinstance(label, float) and not label.is_integer() else label
 
 
-class Counted(KernelFamily):
+class Counted(BatchedFamily):
     """Distributions over m states, one for each context, estimated with 0.5 added to every count.
 
     An event is numbered ``context * (m + 1) + state``. State m, and the context after the last, stand for a label

@@ -1,17 +1,17 @@
-"""The kernel that drives a user's family through its public methods, and keeps it from collapsing."""
+"""The batch that drives a user's family through its public methods, and keeps it from collapsing."""
 
 from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from ._kernel import IMPOSSIBLE, Kernel
+from .._kernels.arrays import Array
+from ._batch import IMPOSSIBLE, Batch
 
 _BLURS = (0.5, 0.8, 1.3)  # in units of the accuracy
 
 
-class ProtocolKernel(Kernel):
+class ProtocolBatch(Batch):
     """A state is the component's membership of each row."""
 
     def _bind(self) -> None:
@@ -20,14 +20,14 @@ class ProtocolKernel(Kernel):
         self.cost = 30.0 * len(self.families)
 
     def evaluate(self, states: Array) -> tuple[Array, Array]:
-        log_density, bonus = np.zeros(states.shape), np.zeros(len(states))
+        log_density, log_prior = np.zeros(states.shape), np.zeros(len(states))
         for component, state in enumerate(states):
             for (family, own), view in zip(self._refitted(state), self.views, strict=True):
                 log_density[component] += own
                 if view.size:
                     # At a fixed weight, the cost is what a minimum message length estimator trades against fit.
-                    bonus[component] -= family.parameter_cost(view.cells, self.weights[view.rows])
-        return np.maximum(log_density, IMPOSSIBLE), bonus
+                    log_prior[component] -= family.parameter_cost(view.cells, self.weights[view.rows])
+        return np.maximum(log_density, IMPOSSIBLE), log_prior
 
     def evaluate_foreign(self, other: Any, states: Array) -> Array:
         parts = [list(zip(other.fitted(state), self.views, strict=True)) for state in states]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.rounding import grid_step
+from .._data.grids import grid_step
+from .._kernels.arrays import Array
 
 # A normal this narrow, in steps, gives one recorded value a probability of 1; a narrower one would claim more.
 NARROWEST = 1 / np.sqrt(2 * np.pi)

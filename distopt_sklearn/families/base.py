@@ -8,14 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._core.arrays import Array
-from .._core.em import run_em
+from .._data.frames import read_weighted
+from .._data.table import Table, any_cell, objects
+from .._kernels.arrays import Array
+from .._kernels.squarem import run_em
 from .._validation import check_number
-from ._kernel import Kernel
-from ._protocol import ProtocolKernel
-from ._reading import read_weighted
+from ._batch import Batch
+from ._protocol import ProtocolBatch
 from ._scale import Scale, measure, stacked
-from ._table import Table, any_cell, objects
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,8 @@ class Family(BaseEstimator, metaclass=ABCMeta):
         """Return this family with its parts replaced by fitted ones."""
         return parts[0]
 
-    def _kernel_class(self) -> type[Kernel]:
-        return ProtocolKernel
+    def _batch_class(self) -> type[Batch]:
+        return ProtocolBatch
 
     def _drawn(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Return ``sample`` as an array, in which a cell that is a sequence stays one cell."""
@@ -197,10 +197,10 @@ class _Token:
         return self
 
 
-class KernelFamily(Family):
-    """A family whose estimator is a batched kernel."""
+class BatchedFamily(Family):
+    """A family whose estimator is a batched batch."""
 
-    _kernel: ClassVar[type[Kernel]]
+    _batch: ClassVar[type[Batch]]
 
     def fit(self, X: Any, weights: Any = None) -> Self:
         """Fit this family alone to rows X with frequencies ``weights`` (n,), and return self."""
@@ -210,16 +210,16 @@ class KernelFamily(Family):
                 raise ValueError(f"{type(self).__name__} describes one column; for {table.width}, use Product.")
             self._prepare(table, frequencies)
         self._suited_view(table)
-        kernel = self._kernel([self], [table], frequencies)
+        batch = self._batch([self], [table], frequencies)
 
         def step(states: Array, runs: Array) -> tuple[Array, Array]:
-            log_density, bonus = kernel.evaluate(states)
-            return (log_density @ frequencies + bonus) / frequencies.sum(), kernel.update(states, frequencies[None])
+            log_density, log_prior = batch.evaluate(states)
+            return (log_density @ frequencies + log_prior) / frequencies.sum(), batch.update(states, frequencies[None])
 
-        start = kernel.update(kernel.initial[None], frequencies[None])
-        self.__dict__.update(vars(kernel.fitted(run_em(step, start, tol=1e-12, max_iter=500).states[0])[0]))
+        start = batch.update(batch.initial[None], frequencies[None])
+        self.__dict__.update(vars(batch.fitted(run_em(step, start, tol=1e-12, max_iter=500).states[0])[0]))
         return self
 
-    def _kernel_class(self) -> type[Kernel]:
-        # A subclass may have changed the estimator or the density, which the kernel would not know.
-        return self._kernel if "_kernel" in vars(type(self)) else ProtocolKernel
+    def _batch_class(self) -> type[Batch]:
+        # A subclass may have changed the estimator or the density, which the batch would not know.
+        return self._batch if "_batch" in vars(type(self)) else ProtocolBatch

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
+from ._batch import ColumnsBatch, Design, halves, standardised
+from ._continuous import Positive, RelativeFloor
 from ._cost import log_count, stating_cost
-from ._kernel import ColumnsKernel, Design, halves, standardised
-from ._measured import Positive, RelativeFloor
 from ._scale import corrected_spread, stacked
 
 _LARGEST_SHAPE = 1e8  # beyond it, rounding swamps the log density
@@ -28,7 +28,7 @@ def _shape_for(gap: Array) -> Array:
     return shape
 
 
-class GammaKernel(ColumnsKernel):
+class GammaBatch(ColumnsBatch):
     """A state is the log of each column's mean over its median, and the log shape."""
 
     def _bind(self) -> None:
@@ -88,7 +88,7 @@ class Gamma(Positive):
     3.0
     """
 
-    _kernel = GammaKernel
+    _batch = GammaBatch
     mean_: float
     shape_: float
     scale_: float

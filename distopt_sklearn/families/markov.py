@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from ._counted import Counted, CountKernel
-from ._reading import factorise
-from ._table import Table, objects
+from .._data.frames import factorise
+from .._data.table import Table, objects
+from .._kernels.arrays import Array
+from ._counted import CountBatch, Counted
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class MarkovChain(Counted):
     """
 
     multivariate = True
-    _kernel = CountKernel
+    _batch = CountBatch
     _most_states = 1000
     _reads_sequences = True
     _words = False

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from ._counted import Counted, CountKernel
-from ._table import Table
+from .._data.table import Table
+from .._kernels.arrays import Array
+from ._counted import CountBatch, Counted
 
 
 class Multistate(Counted):
@@ -27,7 +27,7 @@ class Multistate(Counted):
     array([0.7, 0.3])
     """
 
-    _kernel = CountKernel
+    _batch = CountBatch
     _most_states = 100_000
 
     @property

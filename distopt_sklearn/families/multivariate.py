@@ -6,20 +6,20 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array, blocks
-from .._core.gaussian import log_normal
-from .._core.table.normal import Cells, MomentSums, Normals, Residuals, floor_covariances, log_normal_rows
+from .._kernels.arrays import Array, blocks
+from .._kernels.multinormal import Cells, MomentSums, Normals, Residuals, floor_covariances, log_normal_rows
+from .._kernels.normal import log_normal
 from .._validation import check_number
+from ._batch import Batch
 from ._cost import covariance_cost, log_count, mean_cost, stating_cost
-from ._kernel import Kernel
 from ._scale import corrected_spread, stacked
-from .base import KernelFamily
+from .base import BatchedFamily
 
 _BLOCK_ROWS = 2048
 _LEAST_NOISE_SHARE = 1e-6
 
 
-class CovarianceKernel(Kernel):
+class CovarianceBatch(Batch):
     """A state is the mean and covariance matrix, in each column's standard units. It takes a single family."""
 
     def _bind(self) -> None:
@@ -70,7 +70,7 @@ class CovarianceKernel(Kernel):
         return [family]
 
 
-class FactorKernel(CovarianceKernel):
+class FactorBatch(CovarianceBatch):
     """The state also holds the log noise variances, from which the next loadings follow in closed form."""
 
     def _bind(self) -> None:
@@ -114,7 +114,7 @@ class FactorKernel(CovarianceKernel):
         return [family]
 
 
-class MultivariateNormal(KernelFamily):
+class MultivariateNormal(BatchedFamily):
     """The normal distribution of all columns together, with n - 1 in the covariance.
 
     Parameters
@@ -135,7 +135,7 @@ class MultivariateNormal(KernelFamily):
     """
 
     multivariate = True
-    _kernel: ClassVar[type[Kernel]] = CovarianceKernel
+    _batch: ClassVar[type[Batch]] = CovarianceBatch
     mean_: Array
     covariance_: Array
 
@@ -201,7 +201,7 @@ class Factor(MultivariateNormal):
     array([[ 3.,  2., -1.,  1.]])
     """
 
-    _kernel = FactorKernel
+    _batch = FactorBatch
     loadings_: Array
     noise_variance_: Array
 

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.gaussian import log_normal
-from .._core.table.normal import central_moments, log_normal_rows, weighted_moments
+from .._kernels.arrays import Array
+from .._kernels.multinormal import central_moments, log_normal_rows, weighted_moments
+from .._kernels.normal import log_normal
+from ._batch import ColumnsBatch, Design, halves, standardised
+from ._continuous import Continuous, Positive, RelativeFloor
 from ._cost import normal_cost
-from ._kernel import ColumnsKernel, Design, halves, standardised
-from ._measured import Measured, Positive, RelativeFloor
 from ._scale import corrected_spread, stacked
 
 # Sums of squares about the column's centre lose the square of this many floors to rounding.
 _FARTHEST_EXPANDED = 1e5
 
 
-class NormalKernel(ColumnsKernel):
+class NormalBatch(ColumnsBatch):
     """A state is the mean and log standard deviation of each column, in the column's standard units."""
 
     def _bind(self) -> None:
@@ -76,8 +76,8 @@ class NormalKernel(ColumnsKernel):
         return self._copies(mean_=self.centre + self.spread * means, std_=self.spread * stds)
 
 
-class LogNormalKernel(NormalKernel):
-    """The normal kernel on the log of each column's ratio to its median."""
+class LogNormalBatch(NormalBatch):
+    """The normal batch on the log of each column's ratio to its median."""
 
     def _transformed(self, x: Array) -> Array:
         self.medians = np.array([family._median for family in self.families])
@@ -94,7 +94,7 @@ class LogNormalKernel(NormalKernel):
         return self._copies(log_mean_=log_means, log_std_=self.spread * stds)
 
 
-class Normal(Measured):
+class Normal(Continuous):
     """The normal distribution, with n - 1 in the variance.
 
     Parameters
@@ -113,7 +113,7 @@ class Normal(Measured):
     (3.0, 7.0)
     """
 
-    _kernel = NormalKernel
+    _batch = NormalBatch
     mean_: float
     std_: float
 
@@ -150,7 +150,7 @@ class LogNormal(Positive):
     3.0
     """
 
-    _kernel = LogNormalKernel
+    _batch = LogNormalBatch
     log_mean_: float
     log_std_: float
 

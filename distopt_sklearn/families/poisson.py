@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
+from ._batch import ColumnsBatch, Design, standardised
 from ._cost import log_count, stating_cost
-from ._kernel import ColumnsKernel, Design, standardised
-from .base import KernelFamily
+from .base import BatchedFamily
 
 
 def _log_factorials(counts: Array) -> Array:
@@ -18,7 +18,7 @@ def _log_factorials(counts: Array) -> Array:
     return gammaln(np.arange(largest + 1) + 1)[counts.astype(np.intp)] if largest < counts.size else gammaln(counts + 1)
 
 
-class PoissonKernel(ColumnsKernel):
+class PoissonBatch(ColumnsBatch):
     """A state is the log rate of each column."""
 
     def _bind(self) -> None:
@@ -42,7 +42,7 @@ class PoissonKernel(ColumnsKernel):
         return self._copies(rate_=np.exp(state))
 
 
-class Poisson(KernelFamily):
+class Poisson(BatchedFamily):
     """The Poisson distribution, with an exponential prior on the rate whose mean ``a`` is the column's.
 
     The rate is ``(total + 0.5) / (n + 1 / a)``.
@@ -58,7 +58,7 @@ class Poisson(KernelFamily):
     """
 
     discrete = True
-    _kernel = PoissonKernel
+    _batch = PoissonBatch
     _domain = "whole numbers from 0"
     rate_: float
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, digamma, zeta
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._validation import check_number
+from ._batch import ColumnsBatch
+from ._continuous import Continuous
 from ._cost import log_count, stating_cost
-from ._kernel import ColumnsKernel
-from ._measured import Measured
 from ._scale import corrected_spread, stacked
 
 _LEAST_DF, _MOST_DF = 1.0, 100.0
@@ -28,7 +28,7 @@ def _df_information(df: Any) -> Any:
     return (zeta(2, df / 2) - zeta(2, (df + 1) / 2)) / 4 - (df + 5) / (2 * df * (df + 1) * (df + 3))
 
 
-class StudentKernel(ColumnsKernel):
+class StudentBatch(ColumnsBatch):
     """A state is each column's location and log scale, in robust standard units, and 1 / df."""
 
     def _bind(self) -> None:
@@ -85,7 +85,7 @@ class StudentKernel(ColumnsKernel):
         return self._copies(location_=self.centre + self.unit * locations, scale_=self.unit * scales, df_=dfs)
 
 
-class StudentT(Measured):
+class StudentT(Continuous):
     """Student's t distribution: a normal with heavy tails, which outliers barely move.
 
     Parameters
@@ -105,7 +105,7 @@ class StudentT(Measured):
     3
     """
 
-    _kernel = StudentKernel
+    _batch = StudentBatch
     location_: float
     scale_: float
     df_: float

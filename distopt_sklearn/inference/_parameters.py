@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .._core.arrays import Array
-from .._core.column import ColumnDensity
+from .._kernels.arrays import Array
+from .._model.column import ColumnDensity
 from .._report import format_on_scale, format_value
 from ..mixture._undo import undo_steps
 from ..mixture.wrapped import Wrapped
@@ -71,8 +71,8 @@ def describe(wrapped: Wrapped, components: Array) -> Parameters:
 
     means, stds = components[:, 1, 0], components[:, 2, 0]
     borders = [replace(density, weights=fit[0], means=fit[1], stds=fit[2]).borders for fit in components[:, :, 0]]
-    low, middle, high = (undo(density.reading.to_original(points)) for points in (means - stds, means, means + stds))
-    if wrapped.steps or density.reading.log_scale:
+    low, middle, high = (undo(density.recording.to_original(points)) for points in (means - stds, means, means + stds))
+    if wrapped.steps or density.recording.log_scale:
         stds = np.abs(high - low) / 2
     return Parameters(weights, middle, stds, np.sort(undo(np.array(borders)), axis=1))
 

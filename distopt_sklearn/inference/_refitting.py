@@ -10,9 +10,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
-from .._core.arrays import Array
-from .._core.density import Fit
-from .._parallel import restart_tasks, run_tasks
+from .._kernels.arrays import Array
+from .._model.density import Fit
+from .._parallel import run_tasks, seeded_chunks
 from .._validation import check_n_jobs, check_number, resolve_seed
 from ..mixture.base import BaseMixture
 from ..mixture.wrapped import Wrapped, unwrap
@@ -38,7 +38,7 @@ class Resampling:
 
     def run(self, draw: Callable[[range, np.random.Generator], Array], per_task: int, seconds_each: float) -> Array:
         """Return the rows that ``draw(resample numbers, rng)`` gives for each chunk; the time is a rough guess."""
-        tasks = restart_tasks(self.n_resamples, max(per_task, 1), self.seed)
+        tasks = seeded_chunks(self.n_resamples, max(per_task, 1), self.seed)
         seconds = seconds_each * self.n_resamples
         return np.concatenate(
             run_tasks(draw, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="resamples", seconds=seconds)

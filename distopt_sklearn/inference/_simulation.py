@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.column import ColumnDensity
-from .._core.reading import closed
-from .._core.sample import Sample, as_frequencies, collapse
+from .._data.recording import closed
+from .._data.sample import Sample, as_frequencies, collapse
+from .._kernels.arrays import Array
+from .._model.column import ColumnDensity
 
 MAX_SIMULATED_ROWS = 10**8
 _ROWS_PER_TASK, _MOST_PER_TASK = 2_000_000, 64
@@ -27,8 +27,8 @@ class Simulator:
 
     @classmethod
     def like(cls, values: Array, counts: Array, density: ColumnDensity) -> "Simulator":
-        reading, n_rows = density.reading, rows_to_simulate(counts)
-        rounding, heaped_share = reading.rounding, 0.0
+        recording, n_rows = density.recording, rows_to_simulate(counts)
+        rounding, heaped_share = recording.rounding, 0.0
         if len(rounding.heaps):
             nearest = rounding.nearest_heap(values)
             near = np.abs(values - rounding.heaps[nearest]) <= rounding.heap_widths[nearest] / 2
@@ -45,22 +45,22 @@ class Simulator:
         return 4e-3 + 1e-7 * self.n_rows
 
     def draw(self, rng: np.random.Generator) -> Array:
-        density, reading = self.density, self.density.reading
+        density, recording = self.density, self.density.recording
         values = density.draw(self.n_rows, rng)[0][:, 0]
         if density.background is not None:
             n_strays = rng.binomial(self.n_rows, density.background_share)
             strays = density.background.centre + density.background.width * rng.standard_cauchy(n_strays)
-            start, end = np.clip(reading.window(), *((-300, 300) if reading.log_scale else (-np.inf, np.inf)))
+            start, end = np.clip(recording.window(), *((-300, 300) if recording.log_scale else (-np.inf, np.inf)))
             strays = strays[(strays > start) & (strays < end)]
-            values[: len(strays)] = reading.to_original(strays)
-        recorded = self._respelt(reading.record(values, self.grid[len(self.grid) // 2], self.heaped_share, rng))
-        return recorded if reading.truncation == (None, None) else np.clip(recorded, *reading.truncation)
+            values[: len(strays)] = recording.to_original(strays)
+        recorded = self._respelt(recording.record(values, self.grid[len(self.grid) // 2], self.heaped_share, rng))
+        return recorded if recording.truncation == (None, None) else np.clip(recorded, *recording.truncation)
 
     def _respelt(self, recorded: Array) -> Array:
         """Give each value the last bits of its twin in the real column, so that one value does not count as two."""
         if len(self.grid) == 1:
             return recorded
-        fill = self.density.reading.fill
+        fill = self.density.recording.fill
         grid = self.grid if fill is None else np.union1d(self.grid, fill)
         nearest = grid[((grid[1:] + grid[:-1]) / 2).searchsorted(recorded)]
         return np.where(np.abs(recorded - nearest) < 1e-3 * np.diff(self.grid).min(), nearest, recorded)
@@ -78,10 +78,10 @@ def measured_values(mixture: Any, column: Array, weights: Array | None) -> tuple
     values, counts = collapse(column, weights)
     sample, counts = mixture._reduce(values, counts), as_frequencies(counts)
     if sample.coded_rows:
-        standard = (sample.reading.to_working(values) - sample.centre) / sample.scale
+        standard = (sample.recording.to_working(values) - sample.centre) / sample.scale
         nearest = np.clip(sample.values.searchsorted(standard - 1e-9), 0, len(sample.values) - 1)
-        low, high = closed(sample.reading.reach)
-        in_pile = np.logical_or(*sample.reading.censored(values)) & (values >= low) & (values <= high)
+        low, high = closed(sample.recording.reach)
+        in_pile = np.logical_or(*sample.recording.censored(values)) & (values >= low) & (values <= high)
         kept = np.isclose(sample.values[nearest], standard) | in_pile
         values, counts = values[kept], counts[kept]
     return values, counts, replace(sample, coded_rows=0.0)
@@ -92,7 +92,7 @@ def refit_columns(mixture: Any, columns: Sequence[Array], like: Sample) -> list[
     samples = {}
     for position, column in enumerate(columns):
         try:
-            samples[position] = mixture._reduce(column, None, like.reading)
+            samples[position] = mixture._reduce(column, None, like.recording)
         except ValueError:
             continue
     fits = mixture._fit_samples(list(samples.values()), mixture.random_state) if samples else []

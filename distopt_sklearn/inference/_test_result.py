@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._report import Report, Section, format_value
 
 

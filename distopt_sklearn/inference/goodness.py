@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array
-from .._core.binning import default_bin_count
-from .._core.chi_square import chi_square
-from .._core.column import ColumnDensity
-from .._core.column_evolution import Binning
-from .._core.sample import Sample
+from .._data.bins import Binning, default_bin_count
+from .._data.sample import Sample
+from .._kernels.arrays import Array
+from .._model.chi_square import chi_square
+from .._model.column import ColumnDensity
 from .._validation import check_choice, read_weights
 from ._refitting import Resampling, find_mixture, monte_carlo_pvalue, quiet_copy
 from ._simulation import Simulator, measured_values, refit_columns
@@ -64,7 +63,7 @@ def goodness_of_fit(
     values, counts, sample = measured_values(mixture, column, read_weights(sample_weight, len(column)))
     is_given = np.isnan(wrapped.mixture._n_rows)
     if is_given:
-        density, mixture = replace(density, reading=sample.reading), mixture.set_params(n_components=1)
+        density, mixture = replace(density, recording=sample.recording), mixture.set_params(n_components=1)
     else:
         density = mixture._fit_samples([sample], mixture.random_state)[0].density
     simulator = Simulator.like(values, counts, density)
@@ -95,7 +94,7 @@ def distance(name: str, sample: Sample, density: ColumnDensity) -> float:
     if name == "chi2":
         # Heaps are known only where the real column has values, so bins that follow the data would single it out.
         levels = np.linspace(0, 1, default_bin_count(sample.n) + 1)
-        binning = Binning(density.ppf(levels) if len(sample.reading.rounding.heaps) else None)
+        binning = Binning(density.ppf(levels) if len(sample.recording.rounding.heaps) else None)
         return chi_square(density, sample, binning.edges(sample))
     ends = np.array([sample.values, sample.values])
     ends[:, sample.wide] = sample.lower, sample.upper
@@ -121,9 +120,9 @@ def distance(name: str, sample: Sample, density: ColumnDensity) -> float:
 
 def _recorded_cdf(density: ColumnDensity, working: Array) -> Array:
     """Return the CDF, strays included, at points on the working scale."""
-    groups = density.cdf(density.reading.to_original(working))
+    groups = density.cdf(density.recording.to_original(working))
     if density.background is None:
         return groups
-    start, end = density.background.cdf(density.reading.window())
+    start, end = density.background.cdf(density.recording.window())
     strays = np.clip((density.background.cdf(working) - start) / (end - start), 0.0, 1.0)
     return groups + density.background_share * (strays - groups)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array
-from .._core.column import ColumnDensity
-from .._core.genes import decode, in_order
-from .._core.resampling import redraw_counts
-from .._core.sample import Sample
+from .._data.sample import Sample
+from .._fit.genes import decode, in_order
+from .._fit.resampling import redraw_counts
+from .._kernels.arrays import Array
+from .._model.column import ColumnDensity
 from .._report import Report, Section
 from .._validation import check_number, read_weights
 from ..mixture.wrapped import Wrapped

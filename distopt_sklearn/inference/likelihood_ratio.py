@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array
-from .._core.column import ColumnDensity
-from .._core.sample import Sample
+from .._data.sample import Sample
+from .._data.table import Table
+from .._kernels.arrays import Array
+from .._model.column import ColumnDensity
 from .._validation import read_weights
-from ..families._table import Table
 from ._refitting import Resampling, as_row_counts, find_mixture, fit_quietly, monte_carlo_pvalue, quiet_copy
 from ._simulation import Simulator, measured_values, refit_columns, rows_to_simulate
 from ._test_result import SimulationTestResult

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._report import Report, Section
 from .._validation import read_weights
 from ._parameters import Parameters, aligned, components_of, describe

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .._core.sample import collapse
-from .._core.subgroups.evidence import CONSTANT, EMPTY, MIN_ROWS, TOO_SHORT, weigh_columns
-from .._core.subgroups.tally import Tally
+from .._data.sample import collapse
 from .._report import Report, Section, format_on_scale, format_value
 from .._validation import read_table, read_weights, resolve_seed
+from ._subgroups.evidence import CONSTANT, EMPTY, MIN_ROWS, TOO_SHORT, examine_columns
+from ._subgroups.tally import Tally
 
 _REMEDIES = {
     EMPTY: "x is empty: every value is missing or has zero weight. Pass observed values.",
@@ -101,7 +101,7 @@ def subgroup_test(x: Any, *, sample_weight: Any = None, random_state: Any = None
             f"x has {table.shape[1]} columns, and subgroup_test takes one. Use SubgroupScreen for a table."
         )
     tally = Tally.of_columns([collapse(table[:, 0], read_weights(sample_weight, len(table)))])
-    found = {name: column.item() for name, column in weigh_columns(tally).table.items()}
+    found = {name: column.item() for name, column in examine_columns(tally).table.items()}
     if found["reason"] in _REMEDIES:
         raise ValueError(_REMEDIES[found["reason"]])
     if found["reason"]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.binning import MAX_BINS
-from .._core.reading import closed
+from .._data.bins import MAX_BINS
+from .._data.recording import closed
+from .._kernels.arrays import Array
 from .._validation import as_numbers, check_number
 
 

@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Iterator
 
-from .._core.borders import occupied
-from .._core.column import ColumnDensity
+from .._model.borders import occupied
+from .._model.column import ColumnDensity
 
 
 class EmptyGroupWarning(UserWarning):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.genes import encode
-from .._core.sample import Sample
+from .._data.sample import Sample
+from .._fit.genes import encode
+from .._kernels.arrays import Array
 from .._validation import as_numbers
 
 

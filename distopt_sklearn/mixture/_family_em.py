@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array, blocks
-from .._core.density import normalise
-from .._core.em import EMRuns, run_em
+from .._data.table import Table
+from .._kernels.arrays import Array, blocks
+from .._kernels.squarem import EMRuns, run_em
+from .._model.density import normalise
 from ..families import Family
-from ..families._kernel import Kernel
-from ..families._table import Table
+from ..families._batch import Batch
 
 _CACHED_CELLS = 2**16
 
@@ -19,7 +19,7 @@ _CACHED_CELLS = 2**16
 class _Part:
     """One kernel, and where it sits in the mixture."""
 
-    kernel: Kernel
+    kernel: Batch
     components: Any  # indices, or a slice for all of them
     columns: list[int]  # which parts of those components it models
     span: slice  # of a run's state
@@ -82,19 +82,19 @@ class FamilyEM:
     def log_joint(self, states: Array) -> tuple[Array, Array]:
         """Return the (b, k, n) log weighted densities, and the (b,) rest of the objective."""
         log_weights = self._log_weights(states)
-        bonus = 0.5 * log_weights.sum(axis=1)
+        log_prior = 0.5 * log_weights.sum(axis=1)
         joint = np.zeros((len(states), self.k, len(self.weights))) if len(self.templates) > 1 else None
         for part in self.parts:
             log_density, extra = part.kernel.evaluate(part.of(states))
             log_density = log_density.reshape(len(states), -1, len(self.weights))
-            bonus += extra.reshape(len(states), -1).sum(axis=1)
+            log_prior += extra.reshape(len(states), -1).sum(axis=1)
             if joint is None:
                 joint = log_density
             else:
                 joint[:, part.components] += log_density
         assert joint is not None
         joint += log_weights[:, :, None]
-        return joint, bonus
+        return joint, log_prior
 
     def fitted(self, state: Array) -> tuple[Array, list[Family]]:
         """Return the weights and fitted components of one run."""
@@ -116,8 +116,8 @@ class FamilyEM:
         sound = np.flatnonzero(np.isfinite(states).all(axis=1))
         for block in blocks(len(sound), max(_CACHED_CELLS // (self.k * len(self.weights)), 1)):
             own = states[sound[block]]
-            joint, bonus = self.log_joint(own)
-            objective[sound[block]] = (normalise(joint) @ self.weights + bonus) / self.total
+            joint, log_prior = self.log_joint(own)
+            objective[sound[block]] = (normalise(joint) @ self.weights + log_prior) / self.total
             if not np.isfinite(objective[sound[block]]).all():
                 np.nan_to_num(joint, copy=False)
             following[sound[block]] = self._maximise([part.of(own) for part in self.parts], joint)
@@ -134,12 +134,12 @@ class FamilyEM:
         return np.concatenate(pieces, axis=1)
 
 
-def _kernels(template: Family, table: Table, weights: Array) -> list[tuple[Kernel, list[int]]]:
+def _kernels(template: Family, table: Table, weights: Array) -> list[tuple[Batch, list[int]]]:
     """Return a kernel for each class of family in the template, with the parts that it models."""
     parts = template._parts(table)
     grouped: dict[Any, list[int]] = {}
     for column, (family, _) in enumerate(parts):
-        grouped.setdefault((family._kernel_class(), column if family.multivariate else None), []).append(column)
+        grouped.setdefault((family._batch_class(), column if family.multivariate else None), []).append(column)
     return [
         (kernel([parts[column][0] for column in columns], [parts[column][1] for column in columns], weights), columns)
         for (kernel, _), columns in grouped.items()

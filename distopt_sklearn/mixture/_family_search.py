@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.density import Fit, normalise
-from ._family_density import FamilyDensity
+from .._kernels.arrays import Array
+from .._model.density import Fit, normalise
+from .._model.family import FamilyDensity
 from ._family_em import FamilyEM
 from ._family_starts import find_heaps, random_memberships, rearrangements, rescues, spread_memberships
 

@@ -4,8 +4,8 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.density import normalise
+from .._kernels.arrays import Array
+from .._model.density import normalise
 
 _MOST_SPLITS = 12
 _MOST_SWAPS = 10

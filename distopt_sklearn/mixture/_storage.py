@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from .._core.arrays import Array
-from .._core.background import Background
-from .._core.codes import Atom
-from .._core.column import ColumnDensity
-from .._core.density import Density, Fit
-from .._core.reading import Reading
-from .._core.rounding import Rounding
-from .._core.table.density import TableDensity
+from .._data.grids import Rounding
+from .._data.point_masses import PointMass
+from .._data.recording import Recording
+from .._kernels.arrays import Array
+from .._model.background import Background
+from .._model.column import ColumnDensity
+from .._model.density import Density, Fit
+from .._model.table import TableDensity
 from ._arguments import read_components
 
 FORMAT_VERSION = 1
@@ -31,11 +31,11 @@ def density_of(model: Any, weights: Array, means: Array, stds: Array) -> Density
         full = stds[..., None] ** 2 * np.eye(means.shape[1])
         covariances = {"full": full, "tied": full[0], "diag": stds**2, "spherical": stds[:, 0] ** 2}[kind]
         return TableDensity(weights, means, covariances, kind)
-    reading = model._reading_options().read(np.empty(0), np.empty(0))
-    start, end = ndtr((reading.window()[:, None] - means[:, 0]) / stds[:, 0])
+    recording = model._recording_options().read(np.empty(0), np.empty(0))
+    start, end = ndtr((recording.window()[:, None] - means[:, 0]) / stds[:, 0])
     if weights @ (end - start) < 1e-9:
         raise ValueError(f"The components have no mass inside truncation={model.truncation}. Check the units.")
-    return ColumnDensity(weights, means[:, 0], stds[:, 0], reading, ordered=model._ordered, tied=kind == "tied")
+    return ColumnDensity(weights, means[:, 0], stds[:, 0], recording, ordered=model._ordered, tied=kind == "tied")
 
 
 def to_dict(model: Any) -> dict[str, Any]:
@@ -97,14 +97,14 @@ def _restore(cls: Any, content: dict[str, Any]) -> Any:
 
 
 def _column_content(density: ColumnDensity) -> dict[str, Any]:
-    reading, background = density.reading, density.background
+    recording, background = density.recording, density.background
     return {
         **{name: getattr(density, name) for name in ("weights", "means", "stds", "ordered", "tied")},
-        **{name: getattr(reading, name) for name in (*_PAIRS, "log_scale", "rounded_logs", "fill")},
-        **{name: getattr(reading.rounding, name) for name in ("step", *_HEAPS)},
+        **{name: getattr(recording, name) for name in (*_PAIRS, "log_scale", "rounded_logs", "fill")},
+        **{name: getattr(recording.rounding, name) for name in ("step", *_HEAPS)},
         "background": background and [background.centre, background.width],
         "background_share": density.background_share,
-        "atoms": density.atoms,
+        "atoms": density.point_masses,
     }
 
 
@@ -113,12 +113,14 @@ def _column_density(stored: dict[str, Any]) -> ColumnDensity:
     read_components(weights, means, stds)
     rounding = Rounding(stored["step"], *(np.array(stored[name], dtype=float) for name in _HEAPS))
     pairs = {name: tuple(stored[name]) for name in _PAIRS}
-    reading = Reading(
+    recording = Recording(
         rounding, log_scale=stored["log_scale"], rounded_logs=stored["rounded_logs"], fill=stored["fill"], **pairs
     )
     background = stored["background"] and Background(*stored["background"])
-    share, atoms = stored["background_share"], tuple(Atom(*atom) for atom in stored["atoms"])
-    return ColumnDensity(weights, means, stds, reading, background, share, stored["ordered"], stored["tied"], atoms)
+    share, point_masses = stored["background_share"], tuple(PointMass(*point) for point in stored["atoms"])
+    return ColumnDensity(
+        weights, means, stds, recording, background, share, stored["ordered"], stored["tied"], point_masses
+    )
 
 
 def _table_content(density: Any) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from .._core.arrays import Array
-from .._core.borders import occupied
-from .._core.column import ColumnDensity
-from .._core.reading import closed
+from .._data.recording import closed
+from .._kernels.arrays import Array
+from .._model.borders import occupied
+from .._model.column import ColumnDensity
 from .._report import Report, Section, format_on_scale, format_value
 
 _DRAWS = 20_000
@@ -68,7 +68,7 @@ def summarise(model: Any) -> Summary:
     rows = model._n_rows - np.floor(np.nan_to_num(model._n_rows) * _share_in_no_group(density) + 1e-6)
     groups = {"group": np.arange(k), "weight": model.weights_, "expected rows": rows * model.weights_}
     if isinstance(density, ColumnDensity):
-        start, end = ndtr((density.reading.window()[:, None] - density.means) / density.stds) * density.weights
+        start, end = ndtr((density.recording.window()[:, None] - density.means) / density.stds) * density.weights
         groups |= {"expected rows": rows * (end - start) / (end - start).sum()} | _column_groups(density)
         cutoffs, findings = _cutoffs(density), _findings(density, model._n_rows)
         subject = f" of {names[0]}" if names else ""
@@ -93,17 +93,17 @@ def summarise(model: Any) -> Summary:
 def _share_in_no_group(density: Any) -> float:
     if not isinstance(density, ColumnDensity):
         return 0.0
-    return 1 - (1 - density.atom_share) * (1 - density.background_share)
+    return 1 - (1 - density.point_share) * (1 - density.background_share)
 
 
 def _column_groups(density: ColumnDensity) -> dict[str, Array]:
     means, stds = density.means, density.stds
     # A pile goes to one group as a whole, so a cut-off inside it acts as if it lay beyond every row.
-    (low, high), borders = closed(density.reading.censoring), density.borders
-    acting = np.select([borders < low, borders >= high], [-np.inf, np.inf], density.reading.to_working(borders))
+    (low, high), borders = closed(density.recording.censoring), density.borders
+    acting = np.select([borders < low, borders >= high], [-np.inf, np.inf], density.recording.to_working(borders))
     bounds = np.concatenate([[-np.inf], acting, [np.inf]])
     wrong = np.minimum(ndtr((bounds[:-1] - means) / stds) + ndtr((means - bounds[1:]) / stds), 1.0)
-    if density.reading.log_scale:
+    if density.recording.log_scale:
         centres = {"median": np.exp(means), "log mean": means, "log sd": stds}
     else:
         centres = {"mean": means, "sd": stds}
@@ -131,20 +131,20 @@ def _cutoffs(density: ColumnDensity) -> dict[str, Array]:
 
 
 def _findings(density: ColumnDensity, n_rows: float) -> list[str]:
-    reading, rounding = density.reading, density.reading.rounding
-    if reading.rounded_logs:
+    recording, rounding = density.recording, density.recording.rounding
+    if recording.rounded_logs:
         findings = [f"Rounding: a {format_value(np.exp(rounding.step))}-fold dilution series."]
     elif rounding.typical:
         extent = "some values are on" if len(rounding.heaps) else "values are on"
         findings = [f"Rounding: {extent} a step of about {format_value(rounding.typical)}."]
     else:
         findings = ["Rounding: none."]
-    findings.append(f"Detection limits: {_limits(reading.censoring) or 'none'}.")
-    if reading.truncation != (None, None):
+    findings.append(f"Detection limits: {_limits(recording.censoring) or 'none'}.")
+    if recording.truncation != (None, None):
         findings.append(
-            f"Truncation: {_limits(reading.truncation)}. Weights count the rows lost; expected rows do not."
+            f"Truncation: {_limits(recording.truncation)}. Weights count the rows lost; expected rows do not."
         )
-    for value, share, is_code in density.atoms:
+    for value, share, is_code in density.point_masses:
         findings.append(f"Set aside as {'a code' if is_code else 'a filled-in value'}: {value:.6g} ({share:.1%}).")
     findings.append(f"Stray values: {_strays(density, n_rows)}.")
     empty = np.setdiff1d(np.arange(len(density.weights)), occupied(density.working_borders))
@@ -154,7 +154,7 @@ def _findings(density: ColumnDensity, n_rows: float) -> list[str]:
 def _strays(density: ColumnDensity, n_rows: float) -> str:
     if density.background is None:
         return "not modelled"
-    share = (1 - density.atom_share) * density.background_share
+    share = (1 - density.point_share) * density.background_share
     count = np.floor(n_rows * share + 1e-6)
     if count < 2:
         return "few or none; is_outlier(X) flags any"

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.density import Fit
-from .._core.table.batch import Mixtures
-from .._core.table.data import reduce_table
-from .._core.table.evolution import Breeding
-from .._core.table.finish import UNHURRIED, finish_em, fit_population, search_em, shortlist
-from .._core.table.model import Model
-from .._core.table.starts import draw_starts, start_at_means
-from .._parallel import best_fit, run_restarts
+from .._data.observations import reduce_table
+from .._fit.restarts import best_fit, run_restarts
+from .._fit.t_batch import Mixtures
+from .._fit.t_evolution import Breeding
+from .._fit.t_finish import UNHURRIED, finish_em, fit_population, search_em, shortlist
+from .._fit.t_model import Model
+from .._fit.t_starts import draw_starts, start_at_means
+from .._kernels.arrays import Array
+from .._model.density import Fit
 
 _STARTS_PER_TASK = 32
 _PLAIN_STARTS = 10

@@ -9,7 +9,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 
 
 def active_steps(pipeline: Pipeline) -> list[Any]:

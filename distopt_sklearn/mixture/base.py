@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Density
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
-from .._core.arrays import Array
-from .._core.density import Density, Fit
+from .._kernels.arrays import Array
+from .._model.density import Density, Fit
 from .._validation import (
     MAX_COMPONENTS,
     MAX_STARTS,

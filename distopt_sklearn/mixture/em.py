@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.column_em import default_starts, fit_columns
-from .._core.column_step import EMOptions
-from .._core.density import Fit
-from .._core.resampling import EMRefits
-from .._core.sample import Sample
+from .._data.sample import Sample
+from .._fit.column_em import default_starts, fit_columns
+from .._fit.column_step import EMOptions
+from .._fit.resampling import EMRefits
+from .._kernels.arrays import Array
+from .._model.density import Fit
 from .._validation import check_choice, check_number
 from ._arguments import read_resolution
 from ._em_starts import column_start, read_initial_parameters

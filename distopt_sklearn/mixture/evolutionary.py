@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.column_evolution import Binning, Plan
-from .._core.density import Fit
-from .._core.evolution import Strategy
-from .._core.genetic import Breeding
-from .._core.resampling import EvolutionRefits
-from .._core.sample import Sample
+from .._data.bins import Binning
+from .._data.sample import Sample
+from .._fit.column_evolution import Plan
+from .._fit.column_genetics import Strategy
+from .._fit.genetic import Breeding
+from .._fit.resampling import EvolutionRefits
+from .._kernels.arrays import Array
+from .._model.density import Fit
 from .._validation import check_choice, check_number
 from ._arguments import read_bins, read_resolution
 from ._table import fit_evolution_table

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
-from .._core.arrays import Array
-from .._core.density import Fit
-from .._parallel import run_restarts
+from .._data.frames import read_cells, read_frequencies
+from .._data.table import Table
+from .._fit.restarts import run_restarts
+from .._kernels.arrays import Array
+from .._model.density import Fit
+from .._model.family import FamilyDensity, observed_rows, refusal
 from .._validation import MAX_COMPONENTS, as_table, check_choice, check_number
 from ..families import Family, Normal, Product
-from ..families._reading import read_cells, read_frequencies
-from ..families._table import Table
-from ._family_density import FamilyDensity, observed_rows, refusal
 from ._family_em import FamilyEM
 from ._family_search import FamilySearch
 from .base import BaseMixture

@@ -9,21 +9,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import Array
-from .._core.chi_square import chi_square
-from .._core.column import ColumnDensity
-from .._core.column_evolution import Binning
-from .._core.density import Fit
-from .._core.grouped import reduce_histogram
-from .._core.reading import Reading, ReadingOptions
-from .._core.sample import Sample, reduce_column
-from .._parallel import best_fit, restart_tasks, run_restarts
+from .._data.bins import Binning
+from .._data.grouped import reduce_histogram
+from .._data.recording import Recording, RecordingOptions
+from .._data.sample import Sample, reduce_column
+from .._fit.restarts import best_fit, run_restarts
+from .._kernels.arrays import Array
+from .._model.chi_square import chi_square
+from .._model.column import ColumnDensity
+from .._model.density import Fit
+from .._model.message_length import gaussian_message_length
+from .._parallel import seeded_chunks
 from .._validation import check_choice, resolve_seed
 from . import _storage
 from ._arguments import check_limits, read_components, read_histogram, read_limits, read_points, read_resolution
 from ._complaints import EmptyGroupWarning as EmptyGroupWarning
 from ._complaints import empty_groups, not_one_column
-from ._message_length import gaussian_message_length
 from ._scipy import to_scipy
 from ._summary import Summary, summarise
 from .base import BaseMixture
@@ -94,9 +95,9 @@ class BaseGaussianMixture(BaseMixture):
             "assignment": self.assignment == "ordered",
         }
 
-    def _reading_options(self) -> ReadingOptions:
+    def _recording_options(self) -> RecordingOptions:
         resolution = read_resolution(self.resolution, 1)
-        return ReadingOptions(
+        return RecordingOptions(
             float(resolution[0]) if isinstance(resolution, np.ndarray) else resolution,
             read_limits("censoring", self.censoring, ["auto"]),
             read_limits("truncation", self.truncation),
@@ -120,10 +121,10 @@ class BaseGaussianMixture(BaseMixture):
                     f"ColumnTransformer, cut each column with MixtureDiscretizer, or leave {name} at its default."
                 )
 
-    def _reduce(self, column: Array, weights: Array | None, reading: Reading | None = None) -> Sample:
-        """Return the sample that this estimator fits, read afresh or as ``reading`` says."""
+    def _reduce(self, column: Array, weights: Array | None, recording: Recording | None = None) -> Sample:
+        """Return the sample that this estimator fits, read afresh or as ``recording`` says."""
         self._check_column_components()
-        sample = reduce_column(column, weights, reading or self._reading_options(), self.n_components)
+        sample = reduce_column(column, weights, recording or self._recording_options(), self.n_components)
         cleared = sample.without_codes() if self.background else sample
         return cleared if len(cleared.values) >= self.n_components else sample
 
@@ -147,7 +148,7 @@ class BaseGaussianMixture(BaseMixture):
 
     def _fit_samples(self, samples: Sequence[Sample], seed: int) -> list[Fit]:
         """Fit many samples as one batch; each gets the fit that it would get alone."""
-        chunks = [self._fit_starts(samples, *task) for task in restart_tasks(self._n_starts(), STARTS_PER_TASK, seed)]
+        chunks = [self._fit_starts(samples, *task) for task in seeded_chunks(self._n_starts(), STARTS_PER_TASK, seed)]
         return [best_fit(fits) for fits in zip(*chunks, strict=True)]
 
     def _described(self, fit: Fit, sample: Sample) -> Fit:
@@ -172,7 +173,7 @@ class BaseGaussianMixture(BaseMixture):
         stds = density.stds[: 1 if density.tied else None].reshape(shape)
         self.covariances_, self.precisions_, self.precisions_cholesky_ = stds**2, stds**-2, 1 / stds
         self.boundaries_, self.chi_square_ = density.borders, fit.chi_square
-        self.resolution_, self.censoring_ = density.reading.rounding.typical, density.reading.censoring
+        self.resolution_, self.censoring_ = density.recording.rounding.typical, density.recording.censoring
         self.background_weight_ = density.stray_share
         return self
 
@@ -210,7 +211,7 @@ class BaseGaussianMixture(BaseMixture):
         """
         self._check_parameters()
         self._check_column_components()
-        sample = reduce_histogram(*read_histogram(counts, edges), self._reading_options(), self.n_components)
+        sample = reduce_histogram(*read_histogram(counts, edges), self._recording_options(), self.n_components)
         seed = resolve_seed(self.random_state)
         fit = self._fit_sample(sample, seed)
         self._adopt_column(fit, seed)._warn_about(fit)

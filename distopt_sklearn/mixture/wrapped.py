@@ -9,9 +9,9 @@ from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Array
-from .._core.column import ColumnDensity
-from .._core.table.density import TableDensity
+from .._kernels.arrays import Array
+from .._model.column import ColumnDensity
+from .._model.table import TableDensity
 from .._validation import as_table, read_table
 from ._complaints import not_one_column, warn_of_empty_groups
 from ._undo import active_steps, undo

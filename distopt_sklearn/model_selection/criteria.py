@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 from tqdm import tqdm
 
-from .._core.arrays import Array
-from .._core.density import Fit
+from .._kernels.arrays import Array
+from .._model.density import Fit
 from .._parallel import run_tasks
 from ..inference._refitting import fit_quietly
 from ..inference.likelihood_ratio import likelihood_ratio_test

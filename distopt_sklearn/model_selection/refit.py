@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 
 
 def tightest_within_one_se(cv_results: Mapping[str, Any], *, scorer: str = "score") -> int:

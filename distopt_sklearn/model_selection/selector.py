@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._validation import as_table, check_choice, check_n_jobs, check_number, read_weights, resolve_seed
 from ..inference._refitting import as_row_counts, check_verbose
 from ..mixture.base import BaseMixture

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import clone
 from tqdm import trange
 
-from .._core.arrays import Array
-from .._core.binning import default_bin_count
-from .._core.column import ColumnDensity
-from .._core.density import Fit
-from .._core.overlap import overlaps
-from .._core.sample import Sample, collapse
-from .._core.subgroups.evidence import weigh_columns
-from .._core.subgroups.tally import Tally
+from .._data.bins import default_bin_count
+from .._data.sample import Sample, collapse
+from .._kernels.arrays import Array
+from .._model.column import ColumnDensity
+from .._model.density import Fit
+from .._model.overlap import overlaps
+from ..inference._subgroups.evidence import examine_columns
+from ..inference._subgroups.tally import Tally
 from ..mixture.evolutionary import EvolutionaryGMM
 
 _MAX_OVERLAP = 0.46
@@ -54,7 +54,9 @@ def count_subgroups(
 ) -> list[Count]:
     """Fit 1, 2, ... components to each column for as long as another could still win."""
     counts = [Count() for _ in samples]
-    tallied = [collapse(one.reading.to_working(column), weights) for column, one in zip(columns, samples, strict=True)]
+    tallied = [
+        collapse(one.recording.to_working(column), weights) for column, one in zip(columns, samples, strict=True)
+    ]
     pvalues = _pvalues(tallied)
     islands = [_count_islands(sample, max_components) for sample in samples]
     for k in trange(1, max_components + 1, desc="components") if verbose else range(1, max_components + 1):
@@ -81,7 +83,7 @@ def count_subgroups(
 
 
 def _pvalues(tallied: list[tuple[Array, Array]]) -> Array:
-    return weigh_columns(Tally.of_columns(tallied)).table["pvalue"]
+    return examine_columns(Tally.of_columns(tallied)).table["pvalue"]
 
 
 def _count_islands(sample: Sample, most: int) -> int:

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from .._core.arrays import Array
-from .._core.borders import occupied
-from .._core.column import ColumnDensity
-from .._core.reading import ReadingOptions
-from .._core.sample import Sample, reduce_column
+from .._data.recording import RecordingOptions
+from .._data.sample import Sample, reduce_column
+from .._kernels.arrays import Array
+from .._model.borders import occupied
+from .._model.column import ColumnDensity
 from .._report import format_on_scale
 from .._validation import read_weights
 from ..mixture.wrapped import Wrapped
@@ -43,14 +43,14 @@ class Rows:
 
     @classmethod
     def read(cls, wrapped: Wrapped, density: ColumnDensity, X: Any, sample_weight: Any) -> Self:
-        column, reading = wrapped.numbers(X)[:, 0], density.reading
+        column, recording = wrapped.numbers(X)[:, 0], density.recording
         # Bars follow the data's grid even if the model took the values as exact.
-        options = ReadingOptions("auto", reading.censoring, reading.truncation, reading.log_scale)
-        how = reading if reading.rounding.coarsest else options
+        options = RecordingOptions("auto", recording.censoring, recording.truncation, recording.log_scale)
+        how = recording if recording.rounding.coarsest else options
         weights = read_weights(sample_weight, len(column))
         whole = reduce_column(column, weights, how)
-        if whole.reading.fill is not None:  # the fit sets imputed values aside, but the figure shows them
-            whole = reduce_column(column, weights, replace(whole.reading, fill=None))
+        if whole.recording.fill is not None:  # the fit sets imputed values aside, but the figure shows them
+            whole = reduce_column(column, weights, replace(whole.recording, fill=None))
         sample = whole.without_codes()
         values, unbounded = sample.values, np.isinf([sample.lower[:1].sum(), sample.upper[-1:].sum()])
         piles = sample.counts[[0, -1]] * unbounded
@@ -90,9 +90,9 @@ class Scale:
     def __init__(self, wrapped: Wrapped, density: ColumnDensity, span: Array, X: Any = None) -> None:
         # A pipeline's steps may have no inverse beyond the data, so the map is continued straight from there.
         knots = np.linspace(span[0], span[1], 513)
-        original, _, name = in_original_units(wrapped, X, density.reading.to_original(knots))
+        original, _, name = in_original_units(wrapped, X, density.recording.to_original(knots))
         self.name = name or "Value"
-        self.log = density.reading.log_scale and not wrapped.steps
+        self.log = density.recording.log_scale and not wrapped.steps
         if wrapped.steps and original.min() > 0:
             self.log = _bend(np.log(original)) < 0.2 * _bend(original) - 1e-6
         self._place = make_interp_spline(knots, np.log10(original) if self.log else original, k=1)

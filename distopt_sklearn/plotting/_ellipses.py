@@ -7,9 +7,9 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from sklearn.pipeline import make_pipeline
 
-from .._core.arrays import Array
-from .._core.sample import centre_and_scale
-from .._core.table.density import TableDensity, expand_covariances
+from .._data.sample import centre_and_scale
+from .._kernels.arrays import Array
+from .._model.table import TableDensity, expand_covariances
 from .._validation import check_number, read_weights
 from ..mixture.wrapped import Wrapped
 from ._column import on_axis

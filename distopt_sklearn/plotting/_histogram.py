@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.binning import default_bin_count, snap
-from .._core.column import ColumnDensity
-from .._core.gaussian import log_normal
-from .._core.pareto import pareto_density, pareto_radius
+from .._data.bins import default_bin_count, snap
+from .._data.pareto import pareto_density, pareto_radius
+from .._kernels.arrays import Array
+from .._kernels.normal import log_normal
+from .._model.column import ColumnDensity
 from ..mixture.wrapped import Wrapped
 from ._column import Rows, Scale
 
@@ -54,12 +54,12 @@ class ColumnPicture:
             if share := rows.piles[side] / rows.total:
                 # A large pile is drawn wide, so that it does not tower over the groups.
                 width = np.clip(share / (shares / np.diff(edges)).max(), span / len(shares), span / 4)
-                bar = sample.reading.measurable[side] + np.array([0, way * width])
-                limit = wrapped.to_original(np.array([sample.reading.censoring[side]], dtype=float))[0]
+                bar = sample.recording.measurable[side] + np.array([0, way * width])
+                limit = wrapped.to_original(np.array([sample.recording.censoring[side]], dtype=float))[0]
                 place, ends[side] = scale(bar), bar[1] + way * 0.02 * span
                 piles.append(PileBar(place, share / scale.lengths(bar)[0], limit, place[1] < place[0], share))
 
-        ends = np.clip(ends, *density.reading.window())
+        ends = np.clip(ends, *density.recording.window())
         peaks = (density.means[:, None] + density.stds[:, None] * np.linspace(-4, 4, 65)).ravel()
         grid = np.union1d(np.linspace(ends[0], ends[1], 400), peaks[(peaks > ends[0]) & (peaks < ends[1])])
         # ``total`` counts the rows that the background took, which the groups do not cover.
@@ -77,14 +77,14 @@ class ColumnPicture:
 
 def _bar_edges(rows: Rows, n_bins: int | str) -> Array:
     """Return edges in standard units that never cut the interval behind a rounded value."""
-    sample, reading = rows.sample, rows.sample.reading
+    sample, recording = rows.sample, rows.sample.recording
     low, high = sample.values[rows.shown][[0, -1]]
     if isinstance(n_bins, str):
         wanted = max(0.85 * default_bin_count(sample.n), (high - low) * sample.n ** (1 / 3) / 1.8)
         n_bins = int(min(wanted, _MOST_BARS, max(sample.n, 10)))
-    bounds = np.clip((reading.measurable - sample.centre) / sample.scale, *sample.window)
-    step = reading.rounding.typical / sample.scale
-    even = len(np.unique(reading.rounding.heap_widths)) <= 1 and (reading.rounded_logs or not reading.log_scale)
+    bounds = np.clip((recording.measurable - sample.centre) / sample.scale, *sample.window)
+    step = recording.rounding.typical / sample.scale
+    even = len(np.unique(recording.rounding.heap_widths)) <= 1 and (recording.rounded_logs or not recording.log_scale)
     if step and even:
         commonest = sample.values[rows.shown][sample.counts[rows.shown].argmax()]
         start = commonest + (np.floor((low - commonest) / step + 0.5) - 0.5) * step

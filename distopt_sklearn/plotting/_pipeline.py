@@ -6,7 +6,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._validation import as_table
 from ..mixture._undo import active_steps, undo_steps
 from ..mixture.wrapped import Wrapped

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 
 # Okabe and Ito's colours. Vermilion is kept for the fit and purple for the cut-offs, as in the paper's figures.
 FIT, BORDER, DATA, BARS = "#D55E00", "#B0508A", "#222222", "#D9D9D9"

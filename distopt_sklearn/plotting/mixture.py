@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.column import ColumnDensity
+from .._model.column import ColumnDensity
 from .._validation import check_number
 from ..mixture.wrapped import unwrap
 from . import _style as style

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from ..mixture.wrapped import unwrap
 from . import _style as style
 from ._column import Rows, Scale
@@ -60,12 +60,12 @@ class PosteriorDisplay(style.Display):
             density = replace(density, ordered=True)
         if X is None:
             ends = density.means + np.array([[-2.5], [2.5]]) * density.stds
-            span, n_off_axis = np.clip([ends.min(), ends.max()], *density.reading.window()), 0.0
+            span, n_off_axis = np.clip([ends.min(), ends.max()], *density.recording.window()), 0.0
         else:
             rows = Rows.read(wrapped, density, X, sample_weight)
             span, n_off_axis = rows.span, rows.n_off_axis
         grid, scale = np.linspace(span[0], span[1], 1000), Scale(wrapped, density, span, X)
-        probabilities = density.memberships(density.reading.to_original(grid)[:, None])
+        probabilities = density.memberships(density.recording.to_original(grid)[:, None])
         return cls(scale(grid), probabilities, density.weights, scale, n_off_axis=n_off_axis).plot(ax, legend=legend)
 
     def plot(self, ax: Any = None, *, legend: bool = True) -> Self:

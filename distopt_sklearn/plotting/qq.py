@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from ..mixture.wrapped import unwrap
 from . import _style as style
 from ._column import Rows, Scale
@@ -61,7 +61,7 @@ class QQDisplay(style.Display):
             wanted = ndtr(np.linspace(ndtri(levels[0]), ndtri(levels[-1]), _MOST_POINTS))[1:-1]
             kept = np.unique(np.r_[0, levels.searchsorted(wanted), len(levels) - 1])
             values, levels, counts = values[kept], levels[kept], counts[kept]
-        expected, reach = density.reading.to_working(density.ppf(levels)), np.ptp(rows.span)
+        expected, reach = density.recording.to_working(density.ppf(levels)), np.ptp(rows.span)
         near = (expected > rows.span[0] - reach) & (expected < rows.span[1] + reach)
         n_off_axis = rows.n_off_axis + counts[~near].sum()
         if not near.any():

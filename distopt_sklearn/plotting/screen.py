@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline
 from sklearn.preprocessing import FunctionTransformer
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._validation import as_table, check_number, read_table
 from ..columns import SubgroupScreen
 from ..mixture.evolutionary import EvolutionaryGMM

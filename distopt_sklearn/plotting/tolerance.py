@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._core.arrays import Array
+from .._kernels.arrays import Array
 from .._validation import check_number
 from ..mixture.evolutionary import EvolutionaryGMM
 from ..mixture.gaussian import EmptyGroupWarning

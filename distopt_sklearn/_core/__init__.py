@@ -1,1 +1,0 @@
-"""The mathematics, on NumPy and SciPy alone."""

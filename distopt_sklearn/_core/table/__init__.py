@@ -1,1 +1,0 @@
-"""Gaussian mixtures of several columns."""

@@ -1,0 +1,144 @@
+"""Rows of numbers, labels and sequences, held so that they slice and sort like one array."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._kernels.arrays import Array
+
+Derived = TypeVar("Derived")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of floats with NaN for missing cells. A column with ``levels`` holds positions in them."""
+
+    values: Array  # (d, n)
+    levels: Sequence[Array | None]
+    names: Sequence[Any]
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return self.values.shape[1]
+
+    def __getitem__(self, rows: slice | Array) -> "Table":
+        values = self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, axis=1)
+        return Table(values, self.levels, self.names)
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def once(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
+        """Return ``derive()``, computed once for all the components that read this table."""
+        if key not in self._derived:
+            self._derived[key] = derive()
+        return self._derived[key]
+
+    def columns(self) -> list["Table"]:
+        """Return each column as a table."""
+        parts = (slice(j, j + 1) for j in range(self.width))
+        return self.once("columns", lambda: [Table(self.values[j], self.levels[j], self.names[j]) for j in parts])
+
+    def title(self, column: int = 0) -> str:
+        """Name a column in an error message."""
+        return f"column {self.names[column]!r}"
+
+    def describe(self, row: int) -> str:
+        """Name a row's cells in an error message."""
+        cells = self[row : row + 1].cells()[:, 0]
+        return ", ".join(f"{cell!r:.40} in {self.title(column)}" for column, cell in enumerate(cells))
+
+    def cells(self) -> Array:
+        """Return the (d, n) cells as objects, with NaN for the missing ones."""
+        cells = self.values.astype(object)
+        for column, levels in enumerate(self.levels):
+            if levels is not None:
+                cells[column] = _decode(self.values[column], levels)
+        return cells
+
+    def numbers(self, reader: str) -> Array:
+        """Return the (d, n) cells as floats, or say which column ``reader`` cannot use."""
+        if all(levels is None for levels in self.levels):
+            return self.values
+        return self.once("numbers", lambda: np.array([column._parsed(reader) for column in self.columns()]))
+
+    def _parsed(self, reader: str) -> Array:
+        if self.levels[0] is None:
+            return self.values[0]
+        numbers = np.full(len(self.levels[0]), np.nan)
+        # A pandas category outlives the rows that held it.
+        for position in np.flatnonzero(np.bincount(_positions(self.values[0]) + 1)[1:]):
+            level = self.levels[0][position]
+            try:
+                numbers[position] = float(level)
+            except (TypeError, ValueError):
+                numbers[position] = np.inf
+            if np.isinf(numbers[position]):
+                raise ValueError(
+                    f"{reader} needs numbers, but {self.title()} holds {level!r:.40}. Convert the column to numbers, "
+                    "or give each column its own family with Product([...]), and Multistate() for categories."
+                )
+        return _decode(self.values[0], numbers)
+
+    def labelled(self) -> tuple[list[Any], Array]:
+        """Return the distinct cells of the whole table, and the (d, n) position of each cell, or -1 if missing."""
+        return self.once("labelled", self._labelled)
+
+    def _labelled(self) -> tuple[list[Any], Array]:
+        numeric = [levels is None for levels in self.levels]
+        numbers = np.unique(self.values[numeric])
+        numbers = numbers[~np.isnan(numbers)]
+        labels = [int(number) if number.is_integer() else number for number in numbers.tolist()]
+        positions = {label: position for position, label in enumerate(labels)}
+        codes = np.empty(self.values.shape, dtype=np.intp)
+        for column, (values, levels) in enumerate(zip(self.values, self.levels, strict=True)):
+            if levels is None:
+                codes[column] = np.where(np.isnan(values), -1, np.searchsorted(numbers, values))
+            else:
+                places = [positions.setdefault(level, len(positions)) for level in levels]
+                codes[column] = np.array([*places, -1])[_positions(values)]
+        return list(positions), codes
+
+    def collapse(self, weights: Array | None) -> tuple["Table", Array]:
+        """Return the distinct rows of positive weight, in an order free of the units, and their total weights."""
+        table = self
+        if weights is not None and not weights.all():
+            table, weights = self[np.flatnonzero(weights)], weights[weights > 0]
+        ranks, n_ranks = np.zeros(len(table), dtype=np.intp), 1
+        for values in table.values:
+            # Only rows that are tied so far need another look.
+            tied = np.flatnonzero(np.bincount(ranks)[ranks] > 1)
+            if not len(tied):
+                break
+            distinct, codes = np.unique(np.nan_to_num(values[tied], nan=np.inf), return_inverse=True)
+            sizes = np.ones(n_ranks, dtype=np.intp)
+            pairs, which = np.unique(ranks[tied] * len(distinct) + codes, return_inverse=True)
+            owners, first, counts = np.unique(pairs // len(distinct), return_index=True, return_counts=True)
+            sizes[owners] = counts
+            ranks = (np.cumsum(sizes) - sizes)[ranks]
+            ranks[tied] += (np.arange(len(pairs)) - np.repeat(first, counts))[which]
+            n_ranks = int(sizes.sum())
+        rows = np.empty(n_ranks, dtype=np.intp)
+        rows[ranks] = np.arange(len(table))
+        return table[rows], np.bincount(ranks, weights).astype(float)
+
+
+def any_cell(columns: Array) -> Array:
+    """Return which rows of (d, n) numbers are not wholly missing."""
+    return np.asarray(~np.isnan(columns).all(axis=0))
+
+
+def _positions(values: Array) -> Array:
+    return np.fmax(values, -1).astype(np.intp)
+
+
+def _decode(values: Array, levels: Array) -> Array:
+    return np.append(levels, np.nan)[_positions(values)]
+
+
+def objects(items: Sequence[Any]) -> Array:
+    """Return a 1-D object array, even of tuples that NumPy would unpack."""
+    return np.fromiter(items, dtype=object, count=len(items))

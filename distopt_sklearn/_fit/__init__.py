@@ -1,0 +1,1 @@
+"""The search, with the solvers and proposals that plug into it."""

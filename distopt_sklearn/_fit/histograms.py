@@ -1,0 +1,99 @@
+"""A batch of binned columns: all that the search ever sees of the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from .._data.sample import Sample
+from .._kernels.arrays import Array
+from .._model.background import MAX_SHARE, Background
+from .genes import BACKGROUND, N_EXTRAS, SKEW, TAILS
+
+FAR = 1e100  # stands for an open end, and keeps the arithmetic finite
+N_QUANTILES = 400
+_QUANTILE_LEVELS = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
+_LOG_WEIGHT_LIMIT = 12.0
+_MAX_SKEW = 1.0
+_MAX_TAILS = 2.0
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """One row per column. Rows with fewer bins are padded with empty bins of no width."""
+
+    edges: Array  # (p, m + 1), from one end of the truncation window to the other
+    counts: Array  # (p, m)
+    marks: Array  # (p, m), a typical position in each bin
+    widths: Array  # (p, m), finite even for an open bin
+    background_cdf: Array  # (p, m + 1)
+    n: Array  # (p,)
+    n_bins: Array  # (p,)
+    quantiles: Array  # (p, N_QUANTILES)
+    mean_range: Array  # (p, 2)
+    std_range: Array  # (p, 2)
+
+    @classmethod
+    def of(cls, sample: Sample, inner_edges: Array) -> "Histograms":
+        """Return the batch that holds one sample."""
+        values = sample.values
+        edges = np.concatenate([[max(sample.window[0], -FAR)], inner_edges, [min(sample.window[1], FAR)]])
+        below = np.concatenate([[0.0], sample.rows_below(inner_edges), [sample.n]])
+        counts = below[1:] - below[:-1]
+        quantiles = sample.quantiles(np.concatenate([_QUANTILE_LEVELS, (below[1:] + below[:-1]) / (2 * sample.n)]))
+        marks = np.clip(quantiles[N_QUANTILES:], edges[:-1], edges[1:])
+        widths = np.minimum(edges[1:] - edges[:-1], 1.0)
+        extent = values[-1] - values[0]
+        # Beyond a limit or a truncation, a group's mean need not lie among the recorded values.
+        hidden = np.isfinite(sample.window)
+        if len(sample.wide):
+            hidden = hidden | np.isinf([sample.lower[0], sample.upper[-1]])
+        reach = hidden * min(extent, 4.0)
+        floor = max(sample.std_floor, 0.1 * widths.min())
+        parts = (
+            *(edges, counts, marks, widths, Background.of(sample).cdf(edges), sample.n, len(counts)),
+            quantiles[:N_QUANTILES],
+            (values[0] - reach[0], values[-1] + reach[1]),
+            (floor, max(extent, 2 * floor)),
+        )
+        return cls(*(np.asarray(part)[None] for part in parts))
+
+    @classmethod
+    def stack(cls, batches: Sequence["Histograms"]) -> "Histograms":
+        """Return one batch from several that hold a column each."""
+        if len(batches) == 1:
+            return batches[0]
+        return cls(
+            *(
+                stack_padded([getattr(batch, field.name)[0] for batch in batches], repeat=field.name != "counts")
+                for field in fields(cls)
+            )
+        )
+
+    def gene_bounds(self, k: int) -> tuple[Array, Array]:
+        """Return the (p, 3k + 3) least and greatest genes."""
+        bounds = np.empty((2, len(self.n), 3 * k + N_EXTRAS))
+        bounds[:, :, :k] = [[[-_LOG_WEIGHT_LIMIT]], [[_LOG_WEIGHT_LIMIT]]]
+        bounds[:, :, k : 2 * k] = self.mean_range.T[..., None]
+        bounds[:, :, 2 * k : 3 * k] = np.log(self.std_range.T[..., None])
+        bounds[0, :, BACKGROUND] = np.log(0.01 / self.n)
+        bounds[1, :, BACKGROUND] = np.log(MAX_SHARE / (1 - MAX_SHARE))
+        bounds[:, :, SKEW], bounds[:, :, TAILS] = [[-_MAX_SKEW], [_MAX_SKEW]], [[0.0], [_MAX_TAILS]]
+        return bounds[0], bounds[1]
+
+
+def stack_padded(rows: Sequence[Array], *, repeat: bool) -> Array:
+    """Stack arrays of unequal length, padding each with zeros or by repeating its last entry."""
+    if rows[0].ndim == 0:
+        return np.array(rows)
+    stacked = np.zeros((len(rows), max(map(len, rows))))
+    for target, row in zip(stacked, rows, strict=True):
+        target[: len(row)] = row
+        if repeat and len(row):
+            target[len(row) :] = row[-1]
+    return stacked
+
+
+def take(per_column: Array, columns: Array) -> Array:
+    """Return the row of each candidate's column, by broadcasting where there is only one."""
+    return per_column if len(per_column) == 1 else per_column[columns]

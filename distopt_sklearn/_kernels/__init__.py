@@ -1,0 +1,1 @@
+"""Free functions on arrays, which know nothing of mixtures or estimators."""

@@ -1,0 +1,86 @@
+"""A fitted mixture of families: its density, its draws and its message length."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.table import Table
+from .._kernels.arrays import Array
+from ..families import Family
+from .density import Density, normalise
+from .message_length import structure_cost
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyDensity(Density):
+    """Weighted components; those of one ``kinds`` number are interchangeable."""
+
+    weights: Array
+    components: list[Family]
+    kinds: list[int]
+
+    @property
+    def n_parameters(self) -> float:
+        return len(self.weights) - 1 + sum(component.n_parameters for component in self.components)
+
+    def log_joint(self, rows: Table) -> Array:
+        result = np.repeat(np.log(self.weights)[:, None], len(rows), axis=1)
+        # A value absurdly far out has a density of 0, which is refused below if no component does better.
+        with np.errstate(over="ignore"):
+            for total, component in zip(result, self.components, strict=True):
+                for family, columns in component._parts(rows):
+                    total += family._view(columns).log_density(family)
+            impossible = ~(result > -np.inf).any(axis=0)
+            if impossible.any():
+                raise ValueError(refusal(self.components, rows[np.flatnonzero(impossible)[:1]], fitted=True))
+        result[:, ~observed_rows(self.components[0], rows)] = np.nan
+        return result
+
+    def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        labels = rng.choice(len(self.weights), n_samples, p=self.weights)
+        drawn = [self.components[label]._drawn(count, rng) for label, count in sorted(Counter(labels).items())]
+        sequences = self.components[0]._reads_sequences
+        grouped = np.concatenate([rows if sequences else rows.reshape(len(rows), -1) for rows in drawn])
+        rows = np.empty_like(grouped)
+        rows[np.argsort(labels, kind="stable")] = grouped
+        return rows, labels
+
+    def message_length(self, table: Table, weights: Array) -> float:
+        """Return the nats that state this mixture, and then the weighted rows with its help."""
+        rows = np.flatnonzero(observed_rows(self.components[0], table) & (weights > 0))
+        if not len(rows):
+            raise ValueError("Every row of X is missing, so there is nothing to encode. Pass observed rows.")
+        table, weights = table[rows], weights[rows]
+        shares = self.log_joint(table)
+        for total, component in zip(shares, self.components, strict=True):
+            for family, columns in component._parts(table):
+                total += family._log_accuracy(columns)
+        length = -normalise(shares) @ weights
+        shares *= weights
+        for own, component in zip(shares, self.components, strict=True):
+            for family, columns in component._parts(table):
+                view = family._view(columns)
+                length += family.parameter_cost(view.cells, own[view.rows]) if view.size else 0.0
+        return float(length + structure_cost(self.weights, shares.sum(axis=1), self.kinds))
+
+
+def observed_rows(component: Family, table: Table) -> Array:
+    """Return which rows say anything."""
+    return np.any([family._observed(columns) for family, columns in component._parts(table)], axis=0)
+
+
+def refusal(components: list[Family], row: Table, *, fitted: bool) -> str:
+    """Explain why no component can produce a row."""
+    reasons = []
+    for component in components:
+        for family, columns in component._parts(row):
+            view = family._view(columns)
+            if view.offset[0]:
+                reasons.append(family._refusal(columns, 0))
+            elif fitted and not view.log_density(family)[0] > -np.inf:
+                reasons.append(f"the fitted {type(family).__name__} gives no density to {columns.describe(0)}")
+    return (
+        f"No component can produce a row of X: {'; '.join(dict.fromkeys(reasons))}. "
+        "Choose a family that suits the column, or replace the value with NaN to skip it."
+    )
