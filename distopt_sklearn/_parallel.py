@@ -34,13 +34,11 @@ def run_tasks(
     if total is None:
         tasks = list(tasks)
         total = len(tasks)
-    in_processes = seconds is not None and seconds > _SECONDS_FOR_PROCESSES and total > 1
-    if _backend_is_ours_to_choose() and not in_processes and (total == 1 or seconds is not None):
-        results: Iterable[Result] = (function(*task) for task in tasks)
-    else:
-        pool = Parallel(n_jobs=n_jobs, prefer="processes" if in_processes else "threads", return_as="generator")
-        results = pool(delayed(function)(*task) for task in tasks)
-    return list(tqdm(results, total=total, desc=description) if verbose else results)
+    tasks = tqdm(tasks, total=total, desc=description) if verbose else tasks
+    in_processes = seconds is not None and seconds > _SECONDS_FOR_PROCESSES
+    if total == 1 or (seconds is not None and not in_processes and _backend_is_ours_to_choose()):
+        return [function(*task) for task in tasks]
+    return Parallel(n_jobs, prefer=None if in_processes else "threads")(delayed(function)(*task) for task in tasks)
 
 
 def _backend_is_ours_to_choose() -> bool:

@@ -15,9 +15,10 @@ from sklearn.utils import Tags, assert_all_finite, check_consistent_length, colu
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
+from ._data.frames import as_table, check_names
 from ._kernels.arrays import Array
 from ._model.column import ColumnDensity
-from ._validation import as_table, read_weights, resolve_seed
+from ._validation import read_weights, resolve_seed, unchanged_on_error
 from .mixture._complaints import warn_of_empty_groups
 from .mixture.base import BaseMixture
 from .mixture.evolutionary import EvolutionaryGMM
@@ -64,7 +65,14 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the mixture to X and, with ``y``, learn which class each group stands for."""
-        X = as_table(X)
+        with unchanged_on_error(self):
+            self._fit(as_table(X), y, sample_weight)
+        density = self._ordered_density()
+        if density is not None and not getattr(unwrap(self.mixture_).mixture, "_ordered", False):
+            warn_of_empty_groups(density)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> None:
         if y is not None:
             y = column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
@@ -76,16 +84,13 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
         mixture = self._new_mixture(2 if y is None else max(int(np.count_nonzero(sizes)), 1))
         self.mixture_ = mixture.fit(X, None, **_weight_argument(mixture, sample_weight))
         validate_data(self, X, skip_check_array=True)
+        check_names(self, X, reset=True)
         if y is None:
             self.__dict__.pop("class_prior_", None)
             self.classes_ = self.group_classes_ = np.arange(len(unwrap(mixture).mixture.weights_))
         else:
             self.classes_, self.class_prior_ = classes, sizes / sizes.sum()
             self.group_classes_ = classes[self._match(self._groups(X, "labels"), codes, weights)]
-        density = self._ordered_density()
-        if density is not None and not getattr(unwrap(mixture).mixture, "_ordered", False):
-            warn_of_empty_groups(density)
-        return self
 
     def _new_mixture(self, n_classes: int) -> Any:
         given = self.mixture

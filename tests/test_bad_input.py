@@ -22,7 +22,7 @@ BAD_DATA = {
     "all missing": (np.full((9, 1), np.nan), "missing.*Pass observed"),
     "one row": ([[1.0]], "1 sample.*more rows"),
     "constant": (np.ones((9, 1)), "constant.*at least 2 distinct"),
-    "infinite": ([[1.0], [2.0], [np.inf]], r"infinity \(row 2.*Replace"),
+    "infinite": ([[1.0], [2.0], [np.inf]], r"infinity \(column 0, row 2.*Replace"),
     "text": (pd.Series(["1", "<2", "3"]), "text.*'<2'.*to_numeric"),
     "polars text": (pl.Series(["a", "b"]), "text.*Convert"),
     "dates": (pd.Series(DAYS), "dates.*Convert"),

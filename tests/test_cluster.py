@@ -8,17 +8,21 @@ import numpy as np
 import pytest
 from dask.distributed import Client, LocalCluster, get_task_stream
 from joblib.parallel import ThreadingBackend
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 
-from distopt_sklearn import EMGMM, EvolutionaryGMM, MixtureDiscretizer, MixtureSelector, SubgroupScreen
+from distopt_sklearn import EMGMM, EvolutionaryGMM, FamilyMixture, MixtureDiscretizer, MixtureSelector, SubgroupScreen
 from distopt_sklearn.datasets import make_mixture
 from distopt_sklearn.inference import bootstrap, goodness_of_fit
 
 X = make_mixture(300, means=[0, 4, 9], random_state=0)[0]
 rng = np.random.default_rng(0)
 WIDE = rng.normal(size=(60, 1100)) + 5 * (rng.random((60, 1100)) < 0.4)
+ROUNDING = 1e-9  # as docs/wide-tables.md states
 JOBS = {
+    "table": lambda n_jobs: EMGMM(2, n_init=64, n_jobs=n_jobs, random_state=0).fit(WIDE[:, :3]).means_,
+    "families": lambda n_jobs: FamilyMixture(n_init=96, n_jobs=n_jobs, random_state=0).fit(WIDE[:, :3]).weights_,
     "evolution": lambda n_jobs: EvolutionaryGMM(3, n_init=64, n_jobs=n_jobs, random_state=0).fit(X).means_,
     "em": lambda n_jobs: EMGMM(3, n_init=64, n_jobs=n_jobs, random_state=0).fit(X).means_,
     "bootstrap": lambda n_jobs: bootstrap(EvolutionaryGMM(3, random_state=0), X, n_jobs=n_jobs, random_state=0).stds,
@@ -48,7 +52,23 @@ def test_a_cluster_gives_the_serial_result(client, name):
     with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
         remote = JOBS[name](-1)
     assert len(stream.data) >= 2
-    assert_array_equal(remote, JOBS[name](1))
+    assert_allclose(remote, JOBS[name](1), rtol=ROUNDING)
+
+
+@pytest.mark.parametrize("setting", [{"backend": "multiprocessing"}, {"require": "sharedmem"}], ids=str)
+@pytest.mark.parametrize("name", JOBS)
+def test_any_joblib_setting_gives_the_serial_result(name, setting):
+    with joblib.parallel_config(**setting):
+        shared = JOBS[name](2)
+    assert_allclose(shared, JOBS[name](1), rtol=ROUNDING)
+
+
+@pytest.mark.parametrize("name", ["screen", "table", "families"])
+def test_the_number_of_blas_threads_changes_nothing(name):
+    with threadpool_limits(1):
+        single = JOBS[name](1)
+    with threadpool_limits(2):
+        assert_allclose(JOBS[name](1), single, rtol=ROUNDING)
 
 
 @pytest.mark.parametrize("Estimator", [SubgroupScreen, MixtureDiscretizer])

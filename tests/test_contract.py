@@ -5,6 +5,8 @@ import pickle
 
 import joblib
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, clone
@@ -110,3 +112,35 @@ def test_progress_is_shown_only_on_request(Mixture, capsys):
     assert capsys.readouterr() == ("", "")
     Mixture(random_state=0, verbose=1).fit(X)
     assert "100%" in capsys.readouterr().err
+
+
+@public
+def test_polars_columns_in_another_order_are_refused(Estimator):
+    table = pl.DataFrame({"a": X[:, 0], "b": -3 * X[::-1, 0]})
+    model = quick(Estimator).fit(table)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="same order"):
+        output(model, table.select("b", "a"))
+
+
+@pytest.mark.parametrize("Estimator", [Estimator for Estimator in PUBLIC if hasattr(Estimator, "transform")])
+def test_a_series_keeps_its_index(Estimator):
+    series = pd.Series(X[:, 0], index=np.arange(len(X))[::-1] * 7, name="titre")
+    model = quick(Estimator).set_output(transform="pandas")
+    assert model.fit_transform(series).index.equals(series.index)
+    assert model.transform(series[5:]).index.equals(series.index[5:])
+
+
+@public
+def test_an_interrupted_refit_leaves_the_old_model_whole(Estimator, monkeypatch):
+    model = quick(Estimator).fit(pd.DataFrame({"old": X[:, 0]}))
+    before = dict(vars(model))
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(np, "exp", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(pd.DataFrame({"new": X[:, 0], "other": X[::-1, 0]}))
+    assert vars(model).keys() == before.keys()
+    assert all(vars(model)[name] is value for name, value in before.items())

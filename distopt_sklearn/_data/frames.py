@@ -1,159 +1,91 @@
-"""Turn arrays, data frames and lists, of numbers, labels or sequences, into a table."""
+"""Data frames and Series of any library, through narwhals."""
 
-from collections.abc import Sequence
-from decimal import Decimal
-from numbers import Integral, Real
-from typing import Any
+import warnings
+from functools import wraps
+from typing import Any, TypeVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
-from scipy.sparse import issparse
-from sklearn.utils.validation import check_array
 
 from .._kernels.arrays import Array
-from .._validation import as_table, read_weights
-from .table import Table, objects
 
-_MISSING_TYPES = ("NoneType", "NAType", "NaTType")
-_SEQUENCE_TYPES = (list, tuple, np.ndarray)
-
-Column = tuple[Array, Array | None]
+Transformer = TypeVar("Transformer", bound=type)
+_NAMES_SHOWN = 5
 
 
-def read_cells(X: Any, *, sequences: bool = False) -> Table:
-    """Return X as a table. With ``sequences``, a list of lists is one column of sequences, of any lengths."""
-    X = as_table(X)
-    if hasattr(X, "collect"):
-        raise TypeError("X is a lazy frame. Call its collect() first.")
-    if hasattr(X, "columns") and 0 not in X.shape:
-        names = list(X.columns)
-        series = [column for _, column in X.items()] if hasattr(X, "items") else [X[name] for name in names]
-        return _assemble([_read_series(column) for column in series], names)
-    cells = _as_matrix(X, sequences)
-    names = list(range(cells.shape[1]))
-    if _fits_floats(cells):
-        return _checked(Table(np.array(cells.T, dtype=float, order="C"), [None] * len(names), names))
-    return _assemble([_read_array(column) for column in cells.T], names)
+def as_table(X: Any) -> Any:
+    """Return a Series as a one-column frame of its own library, and anything else as it is."""
+    return X.to_frame() if hasattr(X, "to_frame") and len(X.shape) == 1 else X
 
 
-def read_any(X: Any, *, sequences: bool = False) -> Table:
-    """Return the argument of a family's method as a table; a flat array is one column."""
-    if isinstance(X, Table):
-        return X
-    flat = isinstance(X, _SEQUENCE_TYPES) and len(X) and np.ndim(X[0]) == 0
-    return read_cells(objects(X)[:, None] if flat else X, sequences=sequences)
+def frame_of(X: Any) -> Any:
+    """Return a frame or Series as a narwhals frame, and anything else as None."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    frame = nw.from_native(as_table(X), allow_series=True, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Call its collect() or compute() first.")
+    frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
+    return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def read_frequencies(weights: Any, n_rows: int) -> Array:
-    """Return the checked weight of each row, 1 by default."""
-    checked = read_weights(weights, n_rows)
-    return np.ones(n_rows) if checked is None else checked
+def take_rows(X: Any, rows: Array) -> Any:
+    """Return some rows of X, in the form that X has."""
+    if (frame := frame_of(X)) is not None:
+        return frame[rows].to_native()
+    return [X[row] for row in rows] if isinstance(X, list | tuple) else X[rows]
 
 
-def read_weighted(X: Any, weights: Any, *, sequences: bool = False) -> tuple[Table, Array]:
-    """Return the rows of positive weight among the arguments of a family's ``fit``, and their weights."""
-    table = read_any(X, sequences=sequences)
-    frequencies = read_frequencies(weights, len(table))
-    return table[np.flatnonzero(frequencies)], frequencies[frequencies > 0]
+def shaped_like(X: Any, rows: Array) -> Any:
+    """Return new (n, d) rows as a frame with the columns of X, if X is a frame of that width."""
+    if (frame := frame_of(X)) is None or rows.shape[1:] != frame.shape[1:]:
+        return rows
+    cells = ([None if cell != cell else cell for cell in column] for column in rows.T.tolist())
+    return nw.from_dict(dict(zip(frame.columns, cells, strict=True)), backend=frame.implementation).to_native()
 
 
-def _as_matrix(X: Any, sequences: bool) -> Array:
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float if X.dtype.kind in "fiub" else object), np.nan)
-    if isinstance(X, list | tuple) and len(X):
-        # [["abc"], ["de"]] is a column of strings, as elsewhere in scikit-learn.
-        wrapped = all(isinstance(row, _SEQUENCE_TYPES) and len(row) == 1 for row in X)
-        X = objects(X)[:, None] if sequences and not wrapped else np.array(X, dtype=object)
-    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "OUST":
-        if sequences or any(isinstance(cell, str | bytes) for cell in X):
-            X = X[:, None]
-        elif any(isinstance(cell, _SEQUENCE_TYPES) for cell in X):
-            raise ValueError(
-                "The rows of X differ in length. Pad a table with NaN. For sequences use MarkovChain, or give a "
-                "family of your own a Series of them."
-            )
-    if not issparse(X) and not hasattr(X, "columns"):
-        X = np.asarray(X)
-    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+def keeps_index(cls: Transformer) -> Transformer:
+    """Make ``transform`` see a Series as a frame: under ``set_output``, scikit-learn 1.6 keeps only a frame's index."""
+    transform = cls.transform  # type: ignore[attr-defined]
+    cls.transform = wraps(transform)(lambda self, X: transform(self, as_table(X)))  # type: ignore[attr-defined]
+    return cls
 
 
-def _assemble(columns: list[Column], names: list[Any]) -> Table:
-    values, levels = zip(*columns, strict=True)
-    return _checked(Table(np.array(values), levels, names))
+def check_names(estimator: Any, X: Any, *, reset: bool) -> None:
+    """Record the column names of X, or require those of the fit. Before 1.9, scikit-learn misses polars' names."""
+    frame, who = frame_of(X), type(estimator).__name__
+    names = [] if frame is None else frame.columns
+    named = {isinstance(name, str) for name in names}
+    if len(named) > 1:
+        raise TypeError("Some column names of X are text and others are not. Use X.columns = X.columns.astype(str).")
+    if reset:
+        vars(estimator).pop("feature_names_in_", None)
+        if any(named):
+            estimator.feature_names_in_ = np.array(names, dtype=object)
+    elif not hasattr(estimator, "feature_names_in_"):
+        if any(named):
+            warnings.warn(f"X has feature names, but {who} was fitted without feature names", stacklevel=4)
+    elif not any(named):
+        warnings.warn(f"X does not have valid feature names, but {who} was fitted with feature names", stacklevel=4)
+    elif names != (fitted := estimator.feature_names_in_.tolist()):
+        # scikit-learn's estimator checks require this wording.
+        problems = _listed("Feature names unseen at fit time", set(names) - set(fitted))
+        problems += _listed("Feature names seen at fit time, yet now missing", set(fitted) - set(names))
+        problems = problems or "Feature names must be in the same order as they were in fit.\n"
+        raise ValueError(f"The feature names should match those that were passed during fit.\n{problems}")
 
 
-def _checked(table: Table) -> Table:
-    infinite = np.isinf(table.values)
-    if infinite.any():
-        column, row = np.argwhere(infinite)[0]
-        raise ValueError(f"X contains infinity ({table.title(column)}, row {row}). Replace it with NaN to skip it.")
-    return table
+def _listed(title: str, names: set[str]) -> str:
+    shown = sorted(names)[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN)
+    return f"{title}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""
 
 
-def _read_series(series: Any) -> Column:
-    if hasattr(series.dtype, "categories") and hasattr(series, "iloc"):
-        values, levels = _read_array(series.dtype.categories.to_numpy())
-        return np.append(values, np.nan)[series.array.codes], levels
-    cells = np.asarray(series)
-    # Integers with gaps arrive as floats.
-    if cells.dtype.kind == "f" and "int" in str(series.dtype).lower() and not _is_exact(cells):
-        cells = objects(series.to_list())
-    return _read_array(cells)
-
-
-def _read_array(cells: Array) -> Column:
-    if cells.dtype.kind == "b":
-        return cells.astype(float), objects([False, True])
-    if _fits_floats(cells):
-        return cells.astype(float, copy=False), None
-    if cells.dtype.kind in "Mm":
-        return factorise(np.where(np.isnat(cells), None, objects(list(map(str, cells)))).tolist())  # type: ignore[call-overload]
-    items = cells.tolist()
-    kinds = set(map(type, items))
-    missing = {kind for kind in kinds if kind.__name__ in _MISSING_TYPES}
-    if all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds - missing):
-        numbers = np.array([np.nan if type(item) in missing else item for item in items], dtype=float)
-        # NaN is a float, so only the observed cells tell what the column holds.
-        first = items[np.isnan(numbers).argmin()] if items else None
-        if isinstance(first, bool | np.bool_) and np.isin(numbers[~np.isnan(numbers)], [0, 1]).all():
-            return numbers, objects([False, True])
-        if not isinstance(first, Integral) or _is_exact(numbers):
-            return numbers, None
-    if any(issubclass(kind, (*_SEQUENCE_TYPES, bytes)) for kind in kinds):
-        items = [_frozen(item) for item in items]
-    return factorise(items)
-
-
-def _fits_floats(cells: Array) -> bool:
-    return cells.dtype.kind == "f" or (cells.dtype.kind in "iu" and _is_exact(cells))
-
-
-def _is_exact(whole_numbers: Array) -> bool:
-    """Say whether floats keep these integers apart; longer codes are kept as labels."""
-    return not ((whole_numbers >= 2**53) | (whole_numbers <= -(2**53))).any()
-
-
-def _frozen(item: Any) -> Any:
-    if isinstance(item, bytes):
-        return item.decode("latin-1")
-    if isinstance(item, np.ndarray):
-        item = item.tolist()
-    return tuple(item) if isinstance(item, list) else item
-
-
-def factorise(items: Sequence[Any]) -> tuple[Array, Array]:
-    """Return the position of each item among the sorted distinct ones, or NaN if it is missing, and those."""
-    try:
-        positions: dict[Any, float] = dict.fromkeys(items, np.nan)
-    except TypeError as error:
-        raise TypeError(f"Each cell of the X argument must be a string, a number or a list of them; {error}.") from None
-    levels = in_order([item for item in positions if type(item).__name__ not in _MISSING_TYPES and item == item])
-    positions.update((level, position) for position, level in enumerate(levels))
-    return np.fromiter(map(positions.__getitem__, items), dtype=float, count=len(items)), objects(levels)
-
-
-def in_order(labels: list[Any]) -> list[Any]:
-    """Sort labels, even of types that do not compare."""
-    try:
-        return sorted(labels)
-    except TypeError:
-        return sorted(labels, key=repr)
+def check_width(estimator: Any, n_features: int, *, reset: bool) -> None:
+    """Record the number of columns, or require that of the fit."""
+    if reset:
+        estimator.n_features_in_ = n_features
+    elif n_features != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {n_features} features, but {type(estimator).__name__} is expecting {estimator.n_features_in_} "
+            "features as input."
+        )

@@ -69,17 +69,16 @@ class Table:
         if self.levels[0] is None:
             return self.values[0]
         numbers = np.full(len(self.levels[0]), np.nan)
-        # A pandas category outlives the rows that held it.
-        for position in np.flatnonzero(np.bincount(_positions(self.values[0]) + 1)[1:]):
-            level = self.levels[0][position]
+        for position, level in enumerate(self.levels[0]):
             try:
                 numbers[position] = float(level)
             except (TypeError, ValueError):
                 numbers[position] = np.inf
             if np.isinf(numbers[position]):
                 raise ValueError(
-                    f"{reader} needs numbers, but {self.title()} holds {level!r:.40}. Convert the column to numbers, "
-                    "or give each column its own family with Product([...]), and Multistate() for categories."
+                    f"{reader} needs numbers, but {self.title()} holds text or dates, such as {level!r:.40}. Convert "
+                    "it, for example with pandas.to_numeric: write '<0.5' as its limit, and a gap as NaN. For "
+                    "categories, use FamilyMixture with Product([...]) and Multistate()."
                 )
         return _decode(self.values[0], numbers)
 

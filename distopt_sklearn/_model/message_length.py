@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from .._data.frames import read_frequencies
+from .._data.cells import read_frequencies
 from .._data.recording import closed
 from .._kernels.arrays import Array
 from .._kernels.normal import log_normal

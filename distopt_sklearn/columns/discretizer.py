@@ -9,16 +9,18 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.cells import read_numbers
+from .._data.frames import keeps_index
 from .._kernels.arrays import Array, blocks
 from .._parallel import run_tasks
-from .._validation import check_choice, check_n_jobs, check_number, read_weights, resolve_seed
+from .._validation import check_choice, check_n_jobs, check_number, read_weights, resolve_seed, unchanged_on_error
 from ..mixture.evolutionary import EvolutionaryGMM
 from ..model_selection.subgroup_count import count_subgroups
-from ._reading import read_compactly, unchanged_on_error
 
 _CELLS_PER_TASK, _MAX_COLUMNS_PER_TASK = 2**20, 128
 
 
+@keeps_index
 class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Like ``KBinsDiscretizer``, but each column is cut where ``EvolutionaryGMM`` would cut it alone.
 
@@ -93,7 +95,7 @@ class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         probe = EvolutionaryGMM(k, random_state=resolve_seed(self.random_state), **shared)  # type: ignore[arg-type]
         probe._check_parameters()
         with unchanged_on_error(self):
-            values = read_compactly(self, X, reset=True)
+            values = read_numbers(self, X, reset=True, compact=True)
             self._fit(probe, values, read_weights(sample_weight, len(values)), most)
         if (failed := np.flatnonzero(self.reasons_ != "")).size:
             name = getattr(self, "feature_names_in_", range(values.shape[1]))[failed[0]]
@@ -125,7 +127,7 @@ class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Return the encoded groups."""
         check_is_fitted(self)
         check_choice("encode", self.encode, ["ordinal", "onehot", "proba"])
-        values = read_compactly(self, X, reset=False)
+        values = read_numbers(self, X, reset=False, compact=True)
         ends = np.cumsum(np.ones_like(self.n_components_) if self.encode == "ordinal" else self.n_components_)
         result = np.empty((len(values), ends[-1]), order="F")
         for position, part in enumerate(np.split(result, ends[:-1], axis=1)):

@@ -1,5 +1,6 @@
 """Select the columns of a wide table that hold subgroups."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +9,19 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.cells import read_numbers
+from .._data.frames import keeps_index
 from .._kernels.arrays import Array, blocks
 from .._parallel import run_tasks
-from .._validation import as_table, check_n_jobs, check_number, resolve_seed
+from .._validation import check_n_jobs, check_number, resolve_seed, unchanged_on_error
 from ..inference._subgroups.discoveries import adjust_pvalues
 from ..inference._subgroups.evidence import TestedColumns, examine_columns
 from ..inference._subgroups.tally import Tally
-from ._reading import read_compactly, unchanged_on_error
 
 _CELLS_PER_TASK, _MAX_COLUMNS_PER_TASK = 2**18, 512
 
 
+@keeps_index
 class SubgroupScreen(SelectorMixin, BaseEstimator):
     """Keep the columns that hold more than one group, at a given false discovery rate.
 
@@ -76,7 +79,7 @@ class SubgroupScreen(SelectorMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         resolve_seed(0 if self.random_state is None else self.random_state)
         with unchanged_on_error(self):
-            self._fit(read_compactly(self, X, reset=True))
+            self._fit(read_numbers(self, X, reset=True, compact=True))
         return self
 
     def _fit(self, values: Array) -> None:
@@ -108,7 +111,10 @@ class SubgroupScreen(SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the selected columns of X."""
-        return super().transform(as_table(X))
+        selected = self.get_support()
+        if not selected.any():
+            warnings.warn("No column holds subgroups at this fdr, so none is selected.", UserWarning, stacklevel=2)
+        return read_numbers(self, X, reset=False, compact=True)[:, selected]
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "results_")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from .._data.frames import in_order, read_any
+from .._data.cells import in_order, read_any
 from .._data.table import Table, objects
 from .._kernels.arrays import Array
 from ._batch import Batch

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._data.frames import read_weighted
+from .._data.cells import read_weighted
 from .._data.table import Table, any_cell, objects
 from .._kernels.arrays import Array
 from .._kernels.squarem import run_em

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.frames import factorise
+from .._data.cells import factorise
 from .._data.table import Table, objects
 from .._kernels.arrays import Array
 from ._counted import CountBatch, Counted

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._data.frames import read_any, read_weighted
+from .._data.cells import read_any, read_weighted
 from .._data.table import Table, objects
 from .._kernels.arrays import Array
 from .base import Family

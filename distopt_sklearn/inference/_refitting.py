@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from .._kernels.arrays import Array
 from .._model.density import Fit
 from .._parallel import run_tasks, seeded_chunks
-from .._validation import check_n_jobs, check_number, resolve_seed
+from .._validation import check_n_jobs, check_number, check_verbose, resolve_seed
 from ..mixture.base import BaseMixture
 from ..mixture.wrapped import Wrapped, unwrap
 
@@ -43,11 +43,6 @@ class Resampling:
         return np.concatenate(
             run_tasks(draw, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="resamples", seconds=seconds)
         )
-
-
-def check_verbose(verbose: Any) -> None:
-    if not isinstance(verbose, bool | np.bool_):
-        check_number("verbose", verbose, 0, integer=True)
 
 
 def find_mixture(model: Any, X: Any, sample_weight: Any, asked: str) -> Wrapped:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.frames import shaped_like, take_rows
 from .._data.sample import Sample
 from .._data.table import Table
 from .._kernels.arrays import Array
@@ -70,8 +71,9 @@ def likelihood_ratio_test(
         weights = as_row_counts(rows, weights)
         observed = _refitted_ratio(mixtures, data, weights)
         counts = np.ones(len(data)) if weights is None else weights[weights > 0]
-        header = (type(data), list(data.columns)) if hasattr(data, "columns") and data.shape[1] > 1 else None
-        draw = partial(_simulate_tables, mixtures, rows_to_simulate(counts), _holes(rows, weights), header)
+        draw = partial(
+            _simulate_tables, mixtures, rows_to_simulate(counts), _holes(rows, weights), take_rows(data, np.arange(1))
+        )
         simulated = resampling.run(draw, 4, 0.1)
     title = f"Likelihood ratio test of {sizes[0]} against {sizes[1]} component(s)"
     return SimulationTestResult(title, observed, monte_carlo_pvalue(observed, simulated), simulated)
@@ -132,7 +134,7 @@ def _holes(rows: Array | Table, weights: Array | None) -> Array | None:
 
 
 def _simulate_tables(
-    mixtures: list[Any], n_rows: int, holes: Array | None, header: Any, numbers: range, rng: np.random.Generator
+    mixtures: list[Any], n_rows: int, holes: Array | None, like: Any, numbers: range, rng: np.random.Generator
 ) -> Array:
     null, ratios = mixtures[0], np.full(len(numbers), np.nan)
     for position in range(len(numbers)):
@@ -143,10 +145,8 @@ def _simulate_tables(
             rows[:, rounded] = np.rint(rows[:, rounded] / steps[rounded]) * steps[rounded]
         if holes is not None and getattr(rows, "ndim", 1) == 2 and rows.shape[1] == holes.shape[1]:  # not sequences
             rows = np.where(holes[:n_rows], np.nan, rows if rows.dtype.kind == "f" else rows.astype(object))
-        if header is not None and not hasattr(null, "resolution_"):  # families may be matched to columns by name
-            frame, names = header
-            cells = ([None if cell != cell else cell for cell in column] for column in np.transpose(rows).tolist())
-            rows = frame(dict(zip(names, cells, strict=True)))
+        if not hasattr(null, "resolution_") and rows.shape[1:] != (1,):  # families may be matched to columns by name
+            rows = shaped_like(like, rows)
         try:
             ratios[position] = _refitted_ratio([quiet_copy(mixture) for mixture in mixtures], rows, None)
         except ValueError:  # too few distinct rows

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .._data.cells import read_table
 from .._data.sample import collapse
 from .._report import Report, Section, format_on_scale, format_value
-from .._validation import read_table, read_weights, resolve_seed
+from .._validation import read_weights, resolve_seed
 from ._subgroups.evidence import CONSTANT, EMPTY, MIN_ROWS, TOO_SHORT, examine_columns
 from ._subgroups.tally import Tally
 

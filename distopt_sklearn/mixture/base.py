@@ -11,6 +11,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Density
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
+from .._data.cells import read_numbers
+from .._data.frames import keeps_index
 from .._kernels.arrays import Array
 from .._model.density import Density, Fit
 from .._validation import (
@@ -18,12 +20,14 @@ from .._validation import (
     MAX_STARTS,
     check_n_jobs,
     check_number,
-    read_numbers,
+    check_verbose,
     read_weights,
     resolve_seed,
+    unchanged_on_error,
 )
 
 
+@keeps_index
 class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, BaseEstimator, metaclass=ABCMeta):
     """Base class of the mixtures: a density, a clusterer and a transformer in one.
 
@@ -64,8 +68,7 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
         check_number("n_components", self.n_components, 1, MAX_COMPONENTS, integer=True)
         check_number("n_init", self.n_init, 1, MAX_STARTS, integer=True, also=["auto"])
         check_n_jobs(self.n_jobs)
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_number("verbose", self.verbose, 0, integer=True)
+        check_verbose(self.verbose)
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         """Take on a fit, and publish it as attributes."""
@@ -106,16 +109,10 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
             How many times each row was observed.
         """
         self._check_parameters()
-        before = dict(vars(self))
-        try:
-            rows = self._read(X, reset=True)
-            seed = resolve_seed(self.random_state)
+        with unchanged_on_error(self):
+            rows, seed = self._read(X, reset=True), resolve_seed(self.random_state)
             fit = self._fit(rows, read_weights(sample_weight, len(rows)), seed)
-        except Exception:
-            # A refused refit must not leave the old model under the new data's column names.
-            self.__dict__ = before
-            raise
-        self._adopt(fit, seed)
+            self._adopt(fit, seed)
         self._warn_about(fit)
         return self
 

@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils.validation import validate_data
 
-from .._data.frames import read_cells, read_frequencies
+from .._data.cells import read_cells, read_frequencies
+from .._data.frames import check_names, check_width
 from .._data.table import Table
 from .._fit.restarts import run_restarts
 from .._kernels.arrays import Array
 from .._model.density import Fit
 from .._model.family import FamilyDensity, observed_rows, refusal
-from .._validation import MAX_COMPONENTS, as_table, check_choice, check_number
+from .._validation import MAX_COMPONENTS, check_choice, check_number
 from ..families import Family, Normal, Product
 from ._family_em import FamilyEM
 from ._family_search import FamilySearch
@@ -136,11 +136,10 @@ class FamilyMixture(BaseMixture):
 
     def _read(self, X: Any, *, reset: bool) -> Table:
         sequences = all(family._reads_sequences for family in (self._listed() if reset else self.components_))
-        X = as_table(X)
         table = read_cells(X, sequences=sequences)
-        # Sequences have no fixed width, and a flat list has no columns for scikit-learn to count.
-        if reset or not sequences:
-            validate_data(self, X if hasattr(X, "columns") else table.values.T, reset=reset, skip_check_array=True)
+        if reset or not sequences:  # sequences have no fixed width
+            check_names(self, X, reset=reset)
+            check_width(self, table.width, reset=reset)
         if not reset and not sequences and hasattr(self, "feature_names_in_"):
             return Table(table.values, table.levels, self.feature_names_in_.tolist())
         return table

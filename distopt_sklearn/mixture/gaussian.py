@@ -20,7 +20,7 @@ from .._model.column import ColumnDensity
 from .._model.density import Fit
 from .._model.message_length import gaussian_message_length
 from .._parallel import seeded_chunks
-from .._validation import check_choice, resolve_seed
+from .._validation import check_choice, resolve_seed, unchanged_on_error
 from . import _storage
 from ._arguments import check_limits, read_components, read_histogram, read_limits, read_points, read_resolution
 from ._complaints import EmptyGroupWarning as EmptyGroupWarning
@@ -214,7 +214,9 @@ class BaseGaussianMixture(BaseMixture):
         sample = reduce_histogram(*read_histogram(counts, edges), self._recording_options(), self.n_components)
         seed = resolve_seed(self.random_state)
         fit = self._fit_sample(sample, seed)
-        self._adopt_column(fit, seed)._warn_about(fit)
+        with unchanged_on_error(self):
+            self._adopt_column(fit, seed)
+        self._warn_about(fit)
         return self
 
     @classmethod

@@ -9,10 +9,11 @@ from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.cells import read_table
+from .._data.frames import as_table
 from .._kernels.arrays import Array
 from .._model.column import ColumnDensity
 from .._model.table import TableDensity
-from .._validation import as_table, read_table
 from ._complaints import not_one_column, warn_of_empty_groups
 from ._undo import active_steps, undo
 from .base import BaseMixture

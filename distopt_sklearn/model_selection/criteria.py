@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 from tqdm import tqdm
 
+from .._data.frames import take_rows
 from .._kernels.arrays import Array
 from .._model.density import Fit
 from .._parallel import run_tasks
@@ -186,10 +187,3 @@ class Selection:
                 return candidate, scores
             scores[fold] = candidate.model.score(test, sample_weight=test_weights)
         return Candidate(note=""), scores
-
-
-def take_rows(X: Any, rows: Array) -> Any:
-    """Return rows of an array, list, or pandas or polars table."""
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]

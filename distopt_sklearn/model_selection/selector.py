@@ -9,9 +9,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.frames import as_table, keeps_index
 from .._kernels.arrays import Array
-from .._validation import as_table, check_choice, check_n_jobs, check_number, read_weights, resolve_seed
-from ..inference._refitting import as_row_counts, check_verbose
+from .._validation import check_choice, check_n_jobs, check_number, check_verbose, read_weights, resolve_seed
+from ..inference._refitting import as_row_counts
 from ..mixture.base import BaseMixture
 from ..mixture.evolutionary import EvolutionaryGMM
 from ..mixture.family import FamilyMixture
@@ -21,6 +22,7 @@ MAX_CANDIDATES = 50
 _BORROWED = ("cdf", "ppf", "is_outlier", "summary", "to_scipy", "to_dict", "message_length")
 
 
+@keeps_index
 class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEstimator):
     """Fit a mixture with 1, 2, ... components, and then act as the chosen one.
 
@@ -127,13 +129,13 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
             model.fit(X, sample_weight=weights)
         else:
             model._warn_about(found[best].fit)
-        self.best_estimator_, self.n_components_, self.criterion_ = model, best + 1, criterion
-        self.results_ = {
+        results = {
             "n_components": np.arange(1, len(found) + 1),
             "criterion": np.array([candidate.value for candidate in found]),
             "eligible": np.array([candidate.eligible for candidate in found]),
             "note": np.array([candidate.note for candidate in found], dtype=object),
         }
+        vars(self).update(best_estimator_=model, n_components_=best + 1, criterion_=criterion, results_=results)
         return self
 
     def __getattr__(self, name: str) -> Any:

@@ -6,8 +6,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.frames import frame_of
 from .._kernels.arrays import Array
-from .._validation import as_table
 from ..mixture._undo import active_steps, undo_steps
 from ..mixture.wrapped import Wrapped
 
@@ -39,6 +39,6 @@ def in_original_units(wrapped: Wrapped, X: Any, values: Array, column: int = 0) 
     """Return finite values of one column as they were before the steps, and the position and name it had in X."""
     values, source = undo_steps(wrapped.steps, values, column)
     first = wrapped.steps[0] if wrapped.steps else wrapped.mixture
-    names = getattr(first, "feature_names_in_", getattr(as_table(X), "columns", ()))
+    names = getattr(first, "feature_names_in_", getattr(frame_of(X), "columns", ()))
     name = names[source] if source < len(names) else None
     return values, source, name if isinstance(name, str) and name else None

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline
 from sklearn.preprocessing import FunctionTransformer
 
+from .._data.cells import read_table
+from .._data.frames import as_table
 from .._kernels.arrays import Array
-from .._validation import as_table, check_number, read_table
+from .._validation import check_number
 from ..columns import SubgroupScreen
 from ..mixture.evolutionary import EvolutionaryGMM
 from ..mixture.gaussian import EmptyGroupWarning

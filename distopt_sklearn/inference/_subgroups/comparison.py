@@ -22,6 +22,8 @@ _PILE_SHARES = np.array([0.0, 0.012, 0.035, 0.08, 0.15, 0.25, 0.38, 0.55, 0.75])
 _LIMIT_TO_CENTRE = 1.3
 _JITTER, _SHORT_JITTER = 0.035, 0.08
 _FAINTEST = -80.0  # float32 exp is slow where it underflows
+# Whole counts times multiples of this add up exactly in float32, in whatever order BLAS's threads take them.
+_LOG_QUANTUM = 2.0**-9
 _COLUMNS_IN_CACHE = 32
 
 
@@ -122,6 +124,7 @@ def _templates(floor: int, ceiling: int, short: bool) -> Array:
     shares = shares / length + 0.002 * 40 ** (strays**3) * np.diff(Background(0.0, 4.0).cdf(_EDGES))
     logs = np.log(shares / shares.sum(axis=1, keepdims=True))
     logs[hidden] = _FAINTEST
+    logs = np.rint(logs / _LOG_QUANTUM) * _LOG_QUANTUM
     logs = logs.reshape(-1, PER_CLASS, len(_EDGES) - 1)
     return np.ascontiguousarray(logs.T, dtype=np.float32).reshape(len(_EDGES) - 1, -1)
 

@@ -50,17 +50,17 @@ def _class_sizes(likelihoods: Array) -> Array:
     """Return the expected number of columns in each class, by EM on the classes' shares."""
     n_columns, n_classes = likelihoods.shape
     prior = _prior(n_classes)
-    likelihoods = np.maximum(likelihoods, 1e-15)
+    likelihoods = np.maximum(likelihoods, 1e-15, dtype=float)
 
     def sizes_at(shares: Array) -> tuple[Array, Array]:
-        totals = likelihoods @ shares.astype(np.float32)
+        totals = likelihoods @ shares
         return shares * ((1 / totals) @ likelihoods), totals
 
     def step(states: Array, _: Array) -> tuple[Array, Array]:
         shares = np.exp(np.maximum(states[0] - states.max(), -30.0))
         shares /= shares.sum()
         sizes, totals = sizes_at(shares)
-        objective = (np.log(totals).sum(dtype=float) + prior @ np.log(shares)) / n_columns
+        objective = (np.log(totals).sum() + prior @ np.log(shares)) / n_columns
         return np.array([objective]), np.log((sizes + prior + 1e-4) / (n_columns + _PRIOR_COLUMNS))[None]
 
     start = np.log(prior / _PRIOR_COLUMNS + 0.1 / n_classes)
