@@ -24,8 +24,8 @@ ONE = np.zeros(1, dtype=np.intp)
 @pytest.mark.parametrize("name", ["chi2", "pde", "likelihood"])
 def test_gradients_match_finite_differences(name, shaped, truncation):
     model = EvolutionaryGMM(3, objective=name, overlap_tolerance=0.1, truncation=truncation)
-    objective = replace(model._plan().objective([model._reduce(X[:, 0], None)]), shaped=shaped)
-    genes = encode(np.array([0.5, 0.3, 0.2]), np.array([-0.7, 0.3, 1.8]), np.array([0.4, 0.3, 0.6]), [-4, 0.2, 0.3])
+    objective = replace(model._column_plan().objective([model._reduce(X[:, 0], None)]), shaped=shaped)
+    genes = encode(np.array([0.5, 0.3, 0.2]), np.array([-0.7, 0.3, 1.8]), np.array([0.4, 0.3, 0.6]), [0.2, 0.3, -4])
     local = objective.local_model(genes[None], ONE)
 
     def error_and_constraints(point):
@@ -89,8 +89,8 @@ def test_the_em_loop_is_not_fooled_by_a_crawl(accelerate):
     runs = run_em(crawl, np.array([[1.0, 2.0], [0.1, 0.0]]), tol=1e-6, max_iter=5000, accelerate=accelerate)
     assert runs.converged.all()
     assert runs.objective.min() > -1e-6
-    assert (np.diff(runs.history(0)) >= 0).all()
-    assert (runs.n_iter.max() < 20) == accelerate
+    assert (np.diff(runs.histories[0]) >= 0).all()
+    assert (max(map(len, runs.histories)) < 20) == accelerate
 
 
 def test_the_genetic_search_minimises_any_function():
@@ -99,11 +99,11 @@ def test_the_genetic_search_minimises_any_function():
 
     def assess(genes):
         errors = ((genes - targets) ** 2).sum(axis=2)
-        return errors, errors
+        return genes, errors, errors
 
     def mutate(genes, hints, progress):
         return genes + rng.normal(0, 1 - progress, genes.shape[1:])
 
-    best, history = evolve(rng.uniform(-5, 5, (2, 3, 30, 2)), assess, mutate, Breeding(30, 60, 0.7, 0.2, 0.05), rng)
+    best, _, history = evolve(rng.uniform(-5, 5, (2, 3, 30, 2)), assess, mutate, Breeding(30, 60, 0.7, 0.2, 0.05), rng)
     assert_allclose(best, np.broadcast_to(targets, best.shape), atol=0.05)
     assert (np.diff(history) <= 0).all()

@@ -5,6 +5,8 @@ import numpy as np
 from .._kernels.arrays import Array
 from .recording import OPEN, Recording, RecordingOptions, loosened
 
+LARGEST_VALUE = 1e150  # its square still fits a float
+
 
 def require_distinct(n_distinct: int, counts: Array, n_components: int, what: str = "distinct values") -> None:
     if n_distinct == 0:
@@ -25,7 +27,7 @@ def require_in_range(values: Array, how: RecordingOptions | Recording) -> None:
     if values[0] <= 0 and not how.takes_zeros:
         raise not_positive(values[0])
     size = max(-values[0], values[-1])
-    if not 1e-140 < size <= 1e150:
+    if not 1e-140 < size <= LARGEST_VALUE:
         raise ValueError(
             f"The column's values reach {size:g}, and their variance does not fit a float. Change the unit, or replace "
             "a value that is no measurement with NaN."

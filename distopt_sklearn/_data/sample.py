@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._kernels.arrays import Array, blocks
-from .checks import require_distinct, require_in_range, require_measured
+from .checks import LARGEST_VALUE, require_distinct, require_in_range, require_measured
 from .point_masses import PointMass, find_codes
 from .recording import OPEN, Recording, RecordingOptions, closed
 
@@ -189,6 +189,14 @@ def reduce_column(
     set_aside = sum(point.size for point in point_masses)
     sample = Sample(working, counts, wide, lower, upper, centre, scale, recording, set_aside, point_masses, beyond)
     return _halved_on_edges(sample) if len(recording.rounding.heaps) and recording.rounding.step else sample
+
+
+def codes_of(values: Array, counts: Array) -> Array:
+    """Return the positions of the codes among ascending distinct values: those that a fit of them sets aside."""
+    if not len(find_codes(values, counts, 0.0, float)) or max(-values[0], values[-1]) > LARGEST_VALUE:
+        return np.empty(0, dtype=np.intp)  # the whole reading is dear, and can only clear a suspect
+    masses = reduce_column(values, counts, RecordingOptions()).without_codes().point_masses
+    return np.unique([np.abs(values - point.value).argmin() for point in masses if point.is_code]).astype(np.intp)
 
 
 def _halved_on_edges(sample: Sample) -> Sample:

@@ -106,23 +106,29 @@ class Table:
         table = self
         if weights is not None and not weights.all():
             table, weights = self[np.flatnonzero(weights)], weights[weights > 0]
-        ranks, n_ranks = np.zeros(len(table), dtype=np.intp), 1
-        for values in table.values:
-            # Only rows that are tied so far need another look.
-            tied = np.flatnonzero(np.bincount(ranks)[ranks] > 1)
-            if not len(tied):
-                break
-            distinct, codes = np.unique(np.nan_to_num(values[tied], nan=np.inf), return_inverse=True)
-            sizes = np.ones(n_ranks, dtype=np.intp)
-            pairs, which = np.unique(ranks[tied] * len(distinct) + codes, return_inverse=True)
-            owners, first, counts = np.unique(pairs // len(distinct), return_index=True, return_counts=True)
-            sizes[owners] = counts
-            ranks = (np.cumsum(sizes) - sizes)[ranks]
-            ranks[tied] += (np.arange(len(pairs)) - np.repeat(first, counts))[which]
-            n_ranks = int(sizes.sum())
-        rows = np.empty(n_ranks, dtype=np.intp)
-        rows[ranks] = np.arange(len(table))
-        return table[rows], np.bincount(ranks, weights).astype(float)
+        rows, counts = distinct_rows(table.values, weights)
+        return table[rows], counts
+
+
+def distinct_rows(columns: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Return one row number for each distinct row of (d, n) cells, in lexicographic order, and their total weights."""
+    ranks, n_distinct = np.zeros(columns.shape[1], dtype=np.intp), 1
+    for column in columns:
+        if n_distinct > 1:
+            # Sorting is needed only if the column tells apart rows that are still tied.
+            example = np.empty(n_distinct)
+            example[ranks] = column
+            if np.array_equal(example[ranks], column, equal_nan=True):
+                continue
+        levels, codes = np.unique(np.fmin(column, np.inf), return_inverse=True)
+        if n_distinct > 1:
+            levels, codes = np.unique(ranks * len(levels) + codes, return_inverse=True)
+        ranks, n_distinct = codes, len(levels)
+        if n_distinct == columns.shape[1]:
+            break
+    rows = np.empty(n_distinct, dtype=np.intp)
+    rows[ranks] = np.arange(columns.shape[1])
+    return rows, np.bincount(ranks, weights).astype(float)
 
 
 def any_cell(columns: Array) -> Array:

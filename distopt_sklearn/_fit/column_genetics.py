@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels.arrays import Array
-from . import column_moves as operators
-from .genes import N_EXTRAS, in_order
+from .._kernels.arrays import Array, take
+from .column_proposals import largest_excess, partition_starts, plain_extras, relocate
+from .genes import BACKGROUND, N_EXTRAS, SKEW, encode, in_order, n_components
 from .genetic import Breeding, evolve
-from .histograms import take
+from .histograms import Histograms
 from .objective import Objective
 
 _MAX_CELLS = 50_000_000
@@ -24,7 +24,7 @@ class Strategy:
     polish: bool
 
 
-def evolve_mixtures(
+def evolve_columns(
     objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return the (columns, islands, p) best genes, and the (columns, generations) least errors."""
@@ -44,7 +44,7 @@ def evolve_mixtures(
         flat, columns = flattened(genes)
         return in_order(objective.clip(flat, columns)).reshape(genes.shape)
 
-    def assess(genes: Array) -> tuple[Array, Array]:
+    def assess(genes: Array) -> tuple[Array, Array, Array]:
         flat, columns = flattened(genes)
         expectation = objective.expect(flat, columns)
         errors = objective.error(flat, columns, expectation)
@@ -56,24 +56,55 @@ def evolve_mixtures(
                 past = objective.overlap(flat) - objective.tolerance
                 errors += (past > 0) * (1 + past) * 10 * n * n
         if not strategy.guided_mutation:
-            return errors, errors
-        return errors, operators.largest_excess(histograms, expectation.counts, columns)
+            return genes, errors, errors
+        return genes, errors, largest_excess(histograms, expectation.counts, columns)
 
     def mutate(genes: Array, hints: Array, progress: float) -> Array:
         if not strategy.guided_mutation:
-            return tidy(operators.redraw(histograms, genes, rng))
-        mutants = operators.jitter(genes, progress, rng)
+            return tidy(redraw(histograms, genes, rng))
+        mutants = jitter(genes, progress, rng)
         moved = np.flatnonzero(rng.random(genes.shape[1]) < 0.3)
         if k > 1 and len(moved):
             merged, target = np.divmod(np.tile(rng.integers(k * (k - 1), size=len(moved)), n_columns), k)
-            relocated = operators.relocate(
-                genes[:, moved].reshape(-1, p), merged, target, hints[:, moved].reshape(-1, 3)
-            )
+            relocated = relocate(genes[:, moved].reshape(-1, p), merged, target, hints[:, moved].reshape(-1, 3))
             mutants[:, moved] = relocated.reshape(n_columns, -1, p)
         return tidy(mutants)
 
     if strategy.partition_starts:
-        population = operators.partition_starts(histograms, rng.random((count, k - 1)))
+        population = partition_starts(histograms, rng.random((count, k - 1)), N_EXTRAS)
     else:
-        population = operators.uniform_starts(histograms, k, count, rng)
-    return evolve(tidy(population).reshape(n_columns, n_islands, -1, p), assess, mutate, strategy.breeding, rng)
+        population = uniform_starts(histograms, k, count, rng)
+    population = tidy(population).reshape(n_columns, n_islands, -1, p)
+    champions, _, history = evolve(population, assess, mutate, strategy.breeding, rng)
+    return champions, history
+
+
+def uniform_starts(histograms: Histograms, k: int, count: int, rng: np.random.Generator) -> Array:
+    """Return mixtures drawn uniformly within the data's range, as the paper starts."""
+    weights, means, stds = rng.random((3, count, k))
+    (lowest, highest), (narrowest, widest) = histograms.mean_range.T, histograms.std_range.T
+    means = lowest[:, None, None] + means * (highest - lowest)[:, None, None]
+    stds = narrowest[:, None, None] + stds * (widest - narrowest)[:, None, None]
+    return encode(
+        (weights + 1e-9) / weights.sum(axis=1, keepdims=True), means, stds, plain_extras(histograms, N_EXTRAS)
+    )
+
+
+def redraw(histograms: Histograms, genes: Array, rng: np.random.Generator) -> Array:
+    """Draw a random number of each candidate's genes afresh: the paper's uniform mutation."""
+    count, p = genes.shape[1:]
+    order = rng.random((count, p - N_EXTRAS))
+    chosen = np.zeros((count, p), dtype=bool)
+    chosen[:, :-N_EXTRAS] = order <= np.maximum(rng.random((count, 1)) ** 2, order.min(axis=1, keepdims=True))
+    return np.where(chosen, uniform_starts(histograms, n_components(genes), count, rng), genes)
+
+
+def jitter(genes: Array, progress: float, rng: np.random.Generator) -> Array:
+    """Nudge some of the genes, by steps of many sizes that shrink as the search goes on."""
+    k, shape = n_components(genes), genes.shape[1:]
+    sizes = 0.5 * 0.1 ** (rng.random((shape[0], 1)) + 0.5 * progress)
+    noise = rng.standard_normal(shape) * (rng.random(shape) < 0.3) * sizes
+    noise[:, SKEW:BACKGROUND] = 0.0
+    result = genes + noise
+    result[..., k : 2 * k] += noise[:, k : 2 * k] * np.expm1(genes[..., 2 * k : 3 * k])
+    return result

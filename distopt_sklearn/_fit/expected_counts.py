@@ -3,16 +3,16 @@
 import numpy as np
 from scipy.special import ndtr
 
-from .._kernels.arrays import Array
+from .._kernels.arrays import Array, take
 from .._kernels.normal import standard_density
 from .._model.shape import Warp
 from .genes import BACKGROUND, N_EXTRAS, SKEW, TAILS, decode
-from .histograms import Histograms, take
+from .histograms import Histograms
 
 _Z_LIMIT = 1e3
 
 
-class Expectation:
+class ExpectedCounts:
     """Expected counts of (b, p) genes, where ``columns`` (b,) says which histogram each candidate belongs to."""
 
     def __init__(

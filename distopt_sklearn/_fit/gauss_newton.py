@@ -26,7 +26,7 @@ class LocalModel(NamedTuple):
     normals: Array  # (b, c, p)
 
 
-class Polished(NamedTuple):
+class Descended(NamedTuple):
     points: Array  # (b, p)
     merit: Array  # (b,), the value plus the price of any violated constraint
     violation: Array  # (b,), the largest constraint
@@ -59,7 +59,7 @@ class _Move(NamedTuple):
     foreseen: Array  # the gain that the model promises
 
 
-def polish(
+def descend(
     model_at: Callable[[Array, Array], LocalModel],
     starts: Array,
     problems: Array,
@@ -69,14 +69,14 @@ def polish(
     to_beat: Array | None = None,
     tol: float = 2e-5,
     max_iter: int = 200,
-) -> Polished:
+) -> Descended:
     """Descend from (b, p) starts, each on the problem that ``problems`` names.
 
     ``bounds`` and ``stiffness`` (the price of a violated constraint) are per problem. With ``to_beat``, the starts of a
     problem race: one that can no longer overtake the best, or that merit, is given up.
     """
     b = len(starts)
-    result = Polished(starts.copy(), np.empty(b), np.empty(b), np.zeros(b, dtype=bool))
+    result = Descended(starts.copy(), np.empty(b), np.empty(b), np.zeros(b, dtype=bool))
     here = model_at(starts, problems)
     runs = _Runs(
         *(np.arange(b), problems, starts, bounds[0][problems], bounds[1][problems], stiffness[problems, None]),

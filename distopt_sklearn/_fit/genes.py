@@ -1,15 +1,16 @@
-"""A one-column mixture as a flat vector: k log weights, k means, k log stds, log background odds, skew, tails."""
+"""A one-column mixture as a flat vector: k log weights, k means, k log stds, any shape, log background odds."""
 
 import numpy as np
 
 from .._kernels.arrays import Array
+from .._model.background import MAX_SHARE
 
-BACKGROUND, SKEW, TAILS = -3, -2, -1
+SKEW, TAILS, BACKGROUND = -3, -2, -1
 N_EXTRAS = 3
 
 
 def n_components(genes: Array) -> int:
-    return (genes.shape[-1] - N_EXTRAS) // 3
+    return (genes.shape[-1] - 1) // 3
 
 
 def decode(genes: Array) -> tuple[Array, Array, Array]:
@@ -20,10 +21,10 @@ def decode(genes: Array) -> tuple[Array, Array, Array]:
     return weights, genes[..., k : 2 * k], np.exp(genes[..., 2 * k : 3 * k])
 
 
-def encode(weights: Array, means: Array, stds: Array, extras: Array | float = 0.0) -> Array:
-    """Return the genes of components, with ``extras`` as the background and shape."""
+def encode(weights: Array, means: Array, stds: Array, extras: Array) -> Array:
+    """Return the genes of components, with ``extras`` as the shape and background."""
     k = means.shape[-1]
-    genes = np.empty((*means.shape[:-1], 3 * k + N_EXTRAS))
+    genes = np.empty((*means.shape[:-1], 3 * k + np.shape(extras)[-1]))
     genes[..., :k], genes[..., k : 2 * k], genes[..., 2 * k : 3 * k] = np.log(weights), means, np.log(stds)
     genes[..., 3 * k :] = extras
     return genes
@@ -41,4 +42,4 @@ def in_order(genes: Array) -> Array:
 
 def background_share(genes: Array) -> Array:
     odds = np.exp(genes[..., BACKGROUND])
-    return odds / (1 + odds)
+    return np.minimum(odds / (1 + odds), MAX_SHARE)

@@ -9,8 +9,8 @@ from .._kernels.arrays import Array
 
 _TOURNAMENT = 3
 
-Assess = Callable[[Array], tuple[Array, Array]]
-"""(problems, individuals, genes) -> errors (problems, individuals), and hints for mutation with the same two axes."""
+Assess = Callable[[Array], tuple[Array, Array, Array]]
+"""(problems, individuals, genes) -> the genes after any local step, their errors, and hints for mutation."""
 
 Mutate = Callable[[Array, Array, float], Array]
 """(genes, their hints, share of the generations gone) -> mutated genes."""
@@ -29,8 +29,8 @@ class Breeding:
 
 def evolve(
     population: Array, assess: Assess, mutate: Mutate, breeding: Breeding, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Return the best genes (problems, islands, p) ever seen on each island, and each generation's least error.
+) -> tuple[Array, Array, Array]:
+    """Return the best genes ever seen on each island, the last generation, and each generation's least error.
 
     ``population`` is (problems, islands, individuals, p). Every problem gets the same random numbers, so a problem
     evolves alike alone and in a batch.
@@ -41,8 +41,8 @@ def evolve(
     islands = np.arange(n_problems)[:, None, None], np.arange(n_islands)[:, None]
 
     def assessed(genes: Array) -> tuple[Array, Array, Array]:
-        errors, hints = assess(genes.reshape(n_problems, -1, p))
-        return genes, errors.reshape(genes.shape[:3]), hints.reshape(*genes.shape[:3], -1)
+        improved, errors, hints = assess(genes.reshape(n_problems, -1, p))
+        return improved.reshape(genes.shape), errors.reshape(genes.shape[:3]), hints.reshape(*genes.shape[:3], -1)
 
     population, errors, hints = assessed(population)
     best, least = population[:, :, 0], np.full((n_problems, n_islands), np.inf)
@@ -70,7 +70,7 @@ def evolve(
             np.concatenate([old[elite], new], axis=2)
             for old, new in zip((population, errors, hints), offspring, strict=True)
         )
-    return best, history
+    return best, population, history
 
 
 def _cross(parents: Array, rate: float, rng: np.random.Generator) -> Array:

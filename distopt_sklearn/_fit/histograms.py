@@ -1,16 +1,15 @@
 """A batch of binned columns: all that the search ever sees of the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from .._data.sample import Sample
-from .._kernels.arrays import Array
+from .._kernels.arrays import FAR, Array, stack_padded
 from .._model.background import MAX_SHARE, Background
 from .genes import BACKGROUND, N_EXTRAS, SKEW, TAILS
 
-FAR = 1e100  # stands for an open end, and keeps the arithmetic finite
 N_QUANTILES = 400
 _QUANTILE_LEVELS = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
 _LOG_WEIGHT_LIMIT = 12.0
@@ -59,8 +58,8 @@ class Histograms:
         return cls(*(np.asarray(part)[None] for part in parts))
 
     @classmethod
-    def stack(cls, batches: Sequence["Histograms"]) -> "Histograms":
-        """Return one batch from several that hold a column each."""
+    def of_samples(cls, samples: Sequence[Sample], inner_edges: Sequence[Array]) -> "Histograms":
+        batches = [cls.of(*pair) for pair in zip(samples, inner_edges, strict=True)]
         if len(batches) == 1:
             return batches[0]
         return cls(
@@ -69,6 +68,11 @@ class Histograms:
                 for field in fields(cls)
             )
         )
+
+    def with_counts(self, counts: Array) -> "Histograms":
+        """Return one column as several, which differ in their counts alone."""
+        copies = Histograms(*(getattr(self, field.name).repeat(len(counts), axis=0) for field in fields(self)))
+        return replace(copies, counts=counts)
 
     def gene_bounds(self, k: int) -> tuple[Array, Array]:
         """Return the (p, 3k + 3) least and greatest genes."""
@@ -80,20 +84,3 @@ class Histograms:
         bounds[1, :, BACKGROUND] = np.log(MAX_SHARE / (1 - MAX_SHARE))
         bounds[:, :, SKEW], bounds[:, :, TAILS] = [[-_MAX_SKEW], [_MAX_SKEW]], [[0.0], [_MAX_TAILS]]
         return bounds[0], bounds[1]
-
-
-def stack_padded(rows: Sequence[Array], *, repeat: bool) -> Array:
-    """Stack arrays of unequal length, padding each with zeros or by repeating its last entry."""
-    if rows[0].ndim == 0:
-        return np.array(rows)
-    stacked = np.zeros((len(rows), max(map(len, rows))))
-    for target, row in zip(stacked, rows, strict=True):
-        target[: len(row)] = row
-        if repeat and len(row):
-            target[len(row) :] = row[-1]
-    return stacked
-
-
-def take(per_column: Array, columns: Array) -> Array:
-    """Return the row of each candidate's column, by broadcasting where there is only one."""
-    return per_column if len(per_column) == 1 else per_column[columns]

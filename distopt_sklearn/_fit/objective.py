@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from .._kernels.arrays import Array
+from .._kernels.arrays import Array, take
 from .._kernels.normal import standard_density
 from .._model.discrepancy import Discrepancy
 from .._model.overlap import overlaps, overlaps_with_gradient
-from .expected_counts import Expectation
+from .expected_counts import ExpectedCounts
 from .gauss_newton import LocalModel
 from .genes import BACKGROUND, N_EXTRAS, SKEW, decode
-from .histograms import Histograms, take
+from .histograms import Histograms
 
 _WIDTH_PULL, _WIDTH_SHARPNESS, _WEIGHT_PULL = 3.0, 4.0, 2.0
 _SHAPE_PULL = np.array([8.0, 4.0])  # on the skew and on the tail weight
@@ -45,10 +45,10 @@ class Objective:
         """Return the nearest genes within the bounds."""
         return np.minimum(np.maximum(genes, take(self.bounds[0], columns)), take(self.bounds[1], columns))
 
-    def expect(self, genes: Array, columns: Array) -> Expectation:
-        return Expectation(self.histograms, genes, columns, background=self.background, shaped=self.shaped)
+    def expect(self, genes: Array, columns: Array) -> ExpectedCounts:
+        return ExpectedCounts(self.histograms, genes, columns, background=self.background, shaped=self.shaped)
 
-    def error(self, genes: Array, columns: Array, expectation: Expectation | None = None) -> Array:
+    def error(self, genes: Array, columns: Array, expectation: ExpectedCounts | None = None) -> Array:
         """Return the discrepancy plus the penalties, whatever the overlap."""
         expectation = expectation or self.expect(genes, columns)
         misfit = self.discrepancy.value(take(self.histograms.counts, columns), expectation.counts, columns)
@@ -81,10 +81,10 @@ class Objective:
                 gradient[:, BACKGROUND] += 1.5 * strays / (1 + strays) - 0.5
                 diagonal[:, BACKGROUND] += 0.375
         if self.shaped:
-            total += genes[:, SKEW:] ** 2 @ _SHAPE_PULL
+            total += genes[:, SKEW:BACKGROUND] ** 2 @ _SHAPE_PULL
             if gradient is not None and diagonal is not None:
-                gradient[:, SKEW:] += 2 * _SHAPE_PULL * genes[:, SKEW:]
-                diagonal[:, SKEW:] += 2 * _SHAPE_PULL
+                gradient[:, SKEW:BACKGROUND] += 2 * _SHAPE_PULL * genes[:, SKEW:BACKGROUND]
+                diagonal[:, SKEW:BACKGROUND] += 2 * _SHAPE_PULL
         return total
 
     def local_model(self, genes: Array, columns: Array) -> LocalModel:
@@ -107,7 +107,7 @@ class Objective:
         metric /= units * units
         return LocalModel(value, gradient, hessian, metric, units, *self._constraints(expectation))
 
-    def _constraints(self, expectation: Expectation) -> tuple[Array, Array]:
+    def _constraints(self, expectation: ExpectedCounts) -> tuple[Array, Array]:
         """Return how far each component is past the cap, and the gradients of that."""
         b, k = expectation.weights.shape
         shape = b, k * self.capped

@@ -1,27 +1,20 @@
 """Share the starts of a search among workers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from .._model.density import Fit
-from .._parallel import run_tasks, seeded_chunks
+
+Task = tuple[range, np.random.Generator]
+"""The numbers of some starts, and their random stream."""
 
 
-def run_restarts(
-    fit_starts: Callable[[range, np.random.Generator], Fit],
-    n_init: int,
-    *,
-    per_task: int,
-    seed: int,
-    n_jobs: int | None,
-    verbose: int = 0,
-) -> Fit:
-    """Return the best fit of ``n_init`` starts; ``fit_starts(start numbers, rng)`` gives the best of one chunk."""
-    tasks = seeded_chunks(n_init, per_task, seed)
-    return best_fit(run_tasks(fit_starts, tasks, n_jobs=n_jobs, verbose=verbose, description="restarts"))
+def fixed_task(n_starts: int) -> Task:
+    """Return the task of a default search. Where optima are many, only a fixed stream gives every seed the same one."""
+    return range(n_starts), np.random.default_rng(0)
 
 
 def best_fit(fits: Iterable[Fit]) -> Fit:
-    """Return the fit of least loss, preferring any proper fit to a collapsed one."""
-    return min(fits, key=lambda fit: (fit.collapsed, fit.loss))
+    """Return the fit of least loss, preferring any proper fit to a collapsed one, and the first among equals."""
+    return min(fits, key=lambda fit: (fit.collapsed, round(fit.loss, 6)))

@@ -27,6 +27,18 @@ def log_mass(lower: Array, upper: Array) -> Array:
     return near + np.log(np.maximum(-np.expm1(far - near), 1e-300))
 
 
+def interval_moments(lower: Array, upper: Array) -> tuple[Array, Array, Array]:
+    """Return the log standard normal mass between finite bounds, and the first two moments inside them."""
+    log_masses = log_mass(lower, upper)
+    at_lower, at_upper = (
+        np.exp(np.maximum(-0.5 * z * z - LOG_ROOT_TWO_PI - log_masses, -700.0)) for z in (lower, upper)
+    )
+    # Far out in a tail these cancel, so they are held to what they can be.
+    mean = np.fmin(np.fmax(at_lower - at_upper, lower), upper)
+    variance = np.fmin(np.fmax(1 + lower * at_lower - upper * at_upper - mean * mean, 0.0), 1.0)
+    return log_masses, mean, variance + mean * mean
+
+
 def crossings(first: tuple[Array, Array, Array], second: tuple[Array, Array, Array]) -> tuple[Array, Array]:
     """Return where the second weighted normal rises above the first, and where it falls below it again.
 

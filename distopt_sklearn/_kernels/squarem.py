@@ -1,7 +1,7 @@
 """The EM loop: a batch of runs, accelerated by SQUAREM (Varadhan & Roland's squared extrapolation)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,22 +18,16 @@ _FIRST_STRIDE = 4.0
 _STRIDE_GROWTH = 4.0
 
 
-@dataclass(frozen=True)
-class EMRuns:
+class EMRuns(NamedTuple):
     """Where each run of a batch ended."""
 
     states: Array  # (b, p)
     objective: Array  # (b,), -inf for a run that broke down
     converged: Array  # (b,)
-    n_iter: Array  # (b,)
-    trace: Array  # (b, iterations), valid up to each run's n_iter
-
-    def history(self, run: int) -> Array:
-        """Return one run's objective after each iteration."""
-        return self.trace[run, : self.n_iter[run]]
+    histories: list[Array]  # each run's objective after each of its iterations
 
 
-def run_em(step: Step, starts: Array, *, tol: float, max_iter: int, accelerate: bool = True) -> EMRuns:
+def run_em(step: Step, starts: Array, *, tol: Array | float, max_iter: int, accelerate: bool = True) -> EMRuns:
     """Iterate ``step`` from each start until the gain still to come is below ``tol``.
 
     A small step says little when EM crawls, so the last gain is multiplied by the estimated number of steps over
@@ -43,7 +37,7 @@ def run_em(step: Step, starts: Array, *, tol: float, max_iter: int, accelerate: 
     runs = np.arange(len(states))
     converged = np.zeros(len(runs), dtype=bool)
     n_iter = np.full(len(runs), max_iter)
-    trace = []
+    tols, trace = np.broadcast_to(tol, len(runs)), []
     with np.errstate(all="ignore"):
         current = states.copy()
         value, following = step(current, runs)
@@ -57,7 +51,7 @@ def run_em(step: Step, starts: Array, *, tol: float, max_iter: int, accelerate: 
             stride = np.fmax(np.sqrt(np.vecdot(first, first) / (np.vecdot(bend, bend) + 1e-300)), 1.0)
             # A jump damps the slow direction for a while, so the slowest recent rate is the one to trust.
             slowness = np.maximum(np.minimum(stride, 1e4), 0.7 * slowness)
-            going = np.abs(next_value - value) * slowness + jump_gain >= tol
+            going = np.abs(next_value - value) * slowness + jump_gain >= tols[runs]
             current, value, previous, following = following, next_value, current, after
             if not going.all():
                 ended = runs[~going]
@@ -89,4 +83,5 @@ def run_em(step: Step, starts: Array, *, tol: float, max_iter: int, accelerate: 
                 break
     states[runs] = current
     objective[np.isnan(objective)] = -np.inf
-    return EMRuns(states, objective, converged, n_iter, np.reshape(trace, (len(trace), len(states))).T)
+    traces = np.reshape(trace, (len(trace), len(states))).T
+    return EMRuns(states, objective, converged, [own[:length] for own, length in zip(traces, n_iter, strict=True)])

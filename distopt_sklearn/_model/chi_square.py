@@ -3,8 +3,7 @@
 import numpy as np
 
 from .._data.sample import Sample
-from .._fit.histograms import FAR
-from .._kernels.arrays import Array
+from .._kernels.arrays import FAR, Array
 from .column import ColumnDensity
 from .discrepancy import pearson
 

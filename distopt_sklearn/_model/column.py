@@ -12,11 +12,11 @@ from .._data.checks import not_positive
 from .._data.point_masses import PointMass
 from .._data.recording import OPEN, Recording, closed, loosened
 from .._data.sample import Sample
-from .._kernels.arrays import Array, blocks
+from .._kernels.arrays import Array, blocks, normalise
 from .._kernels.normal import log_mass, log_normal
 from .background import Background
 from .borders import OrderedOdds, bayes_borders
-from .density import Density, normalise
+from .density import Density
 from .overlap import overlaps
 
 FINE_STEPS_PER_STD = 30  # on a finer grid, an interval's mean density is that of its centre to 1e-4
@@ -58,7 +58,7 @@ class ColumnDensity(Density):
         if background is None:
             share = 0.0
         else:
-            background = Background(centre + scale * background.centre, scale * background.width)
+            background = background.in_units(centre, scale)
             share = max(share, 1 - (1 - share) * sample.n / (n_rows * (1 - sum(point.size for point in point_masses))))
         weights, means, stds = weights[order] / weights.sum(), centre + scale * means[order], scale * stds[order]
         return cls(weights, means, stds, sample.recording, background, float(share), ordered, tied, point_masses)

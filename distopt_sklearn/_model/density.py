@@ -6,24 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.arrays import Array, blocks
-
-
-def normalise(log_joint: Array, counts: Array | None = None) -> Array:
-    """Turn log weighted densities (..., k, n) into memberships in place; return the log of their sums (..., n).
-
-    With ``counts`` (..., n), each row's memberships add up to its count.
-    """
-    peak = log_joint.max(axis=-2, keepdims=True)
-    log_joint -= peak
-    # exp is many times slower where it underflows.
-    log_joint.clip(-700.0, 0.0, out=log_joint)
-    np.exp(log_joint, out=log_joint)
-    total = log_joint.sum(axis=-2, keepdims=True)
-    log_joint *= (1.0 if counts is None else counts[..., None, :]) / total
-    np.log(total, out=total)
-    total += peak
-    return total[..., 0, :]
+from .._kernels.arrays import Array, blocks, normalise
 
 
 class Density(ABC):
@@ -50,6 +33,18 @@ class Density(ABC):
         for block in blocks(len(rows)):
             result[block] = normalise(self.log_joint(rows[block]))
         return result
+
+    def log_likelihood(self, rows: Any, weights: Array | None) -> tuple[float, float]:
+        """Return the total log-likelihood, and the number of rows behind it."""
+        if weights is not None and not weights.all():  # a row of weight 0 may be one that the model cannot score
+            rows, weights = rows[np.flatnonzero(weights)], weights[weights > 0]
+        log_density = self.log_density(rows)
+        counted = ~np.isnan(log_density)
+        if not counted.any():
+            raise ValueError("Every row of X is missing, so there is nothing to score. Pass observed rows.")
+        if weights is None:
+            return float(log_density.sum(where=counted)), float(np.count_nonzero(counted))
+        return float(log_density[counted] @ weights[counted]), float(weights[counted].sum())
 
     def memberships(self, rows: Any) -> Array:
         """Return the (n, k) probabilities of each row's group."""

@@ -5,8 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .._fit.histograms import take
-from .._kernels.arrays import Array
+from .._kernels.arrays import Array, take
 
 _LEAST_EXPECTED = 0.4
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.table import Table
-from .._kernels.arrays import Array
+from .._kernels.arrays import Array, normalise
 from ..families import Family
-from .density import Density, normalise
+from ..families._listed import ListedComponents
+from .density import Density
 from .message_length import structure_cost
+from .mixture import MixtureModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,25 @@ class FamilyDensity(Density):
     weights: Array
     components: list[Family]
     kinds: list[int]
+
+    @classmethod
+    def of(cls, model: MixtureModel, theta: Array) -> "FamilyDensity":
+        """Return a run's mixture, with interchangeable components in ascending order of mean, first column first."""
+        listed, means = model.components, []
+        assert isinstance(listed, ListedComponents)
+        (rows,), _ = model.sources(theta[None])
+        normalise(rows, model.observations.counts[0])
+        for values in listed.whole.values:
+            observed = ~np.isnan(values)
+            offsets = np.where(observed, values - np.fmin.reduce(values), 0.0)
+            means.append((rows @ offsets / (rows @ observed + 1e-300) / (offsets.max() + 1e-300)).round(12))
+            if len(set(means[-1])) == model.k:
+                break
+        ranked, order, kinds = np.lexsort(means[::-1]), np.arange(model.k), np.array(listed.kinds)
+        for kind in set(listed.kinds):
+            order[kinds == kind] = ranked[kinds[ranked] == kind]
+        fitted = listed.fitted(model.own(theta))
+        return cls(np.exp(model.log_weights(theta))[order], [fitted[place] for place in order], listed.kinds)
 
     @property
     def n_parameters(self) -> float:

@@ -1,76 +1,60 @@
 """A fitted Gaussian mixture of several columns."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .._fit.t_batch import Mixtures
-from .._kernels.arrays import Array, blocks
-from .._kernels.multinormal import CACHED_CELLS, LARGEST_CANCELLATION, Normals
+from .._data.point_masses import PointMass
+from .._kernels.arrays import Array, blocks, normalise
+from .._kernels.multinormal import Normals
+from .._kernels.sweep import NormalRows
+from ..families._covariance import compact_covariances, count_parameters, expand_covariances
+from .background import Background
 from .density import Density
-from .table_overlap import FINE_POINTS, overlaps
-
-_LONG_ROW = 16
+from .table_overlap import FINE_POINTS, Mixtures, overlaps
 
 
-def expand_covariances(covariances: Array, covariance_type: str, k: int, d: int) -> Array:
-    """Return covariances in scikit-learn's shapes as (k, d, d) matrices or (k, d) variances."""
-    if covariance_type == "tied":
-        return covariances[None].repeat(k, axis=0)
-    return covariances[:, None].repeat(d, axis=1) if covariance_type == "spherical" else covariances
-
-
-def compact_covariances(covariances: Array, covariance_type: str) -> Array:
-    """Undo ``expand_covariances``."""
-    if covariance_type == "tied":
-        return covariances[0].copy()
-    return covariances[:, 0].copy() if covariance_type == "spherical" else covariances.copy()
-
-
-def count_parameters(covariance_type: str, k: int, d: int) -> int:
-    """Return the free parameters of a mixture, its weights included."""
-    matrix = d * (d + 1) // 2
-    return k - 1 + k * d + {"full": k * matrix, "tied": matrix, "diag": k * d, "spherical": k}[covariance_type]
-
-
+@dataclass(eq=False)
 class TableDensity(Density):
-    """A Gaussian mixture over rows, with missing cells marginalised out.
+    """Missing cells are marginalised out, and so are codes.
 
-    Parameters
-    ----------
-    weights : ndarray of shape (k,)
-    means : ndarray of shape (k, d)
-    covariances : ndarray
-        Of shape (k, d, d), (d, d), (k, d) or (k,), as in scikit-learn.
-    covariance_type : {"full", "tied", "diag", "spherical"}
-    resolution : ndarray of shape (d,), optional
-        The rounding step of each column, or 0. It does not affect the density.
-
-    Examples
-    --------
     >>> density = TableDensity(np.array([0.5, 0.5]), np.array([[0.0, 0.0], [4.0, 4.0]]), np.ones(2), "spherical")
     >>> density.labels(np.array([[0.5, 1.0], [np.nan, 3.0], [np.nan, np.nan]])).tolist()
     [0, 1, -1]
     """
 
-    def __init__(
-        self, weights: Array, means: Array, covariances: Array, covariance_type: str, resolution: Array | None = None
-    ) -> None:
-        self.weights, self.means, self.covariances = (
-            np.ascontiguousarray(part, dtype=float) for part in (weights, means, covariances)
-        )
-        self.covariance_type = covariance_type
-        self.resolution = np.zeros(self.means.shape[1]) if resolution is None else resolution
+    weights: Array  # (k,)
+    means: Array  # (k, d)
+    covariances: Array  # in scikit-learn's shape for their type
+    covariance_type: str
+    steps: Array | None = None  # (d,), each column's rounding; it does not affect the density
+    background: Background | None = None  # of (d, 1) arrays
+    background_share: float = 0.0
+    point_masses: tuple[tuple[PointMass, ...], ...] = ()  # for each column
+
+    def __post_init__(self) -> None:
+        parts = self.weights, self.means, self.covariances
+        self.weights, self.means, self.covariances = (np.ascontiguousarray(part, dtype=float) for part in parts)
+
+    @property
+    def resolution(self) -> Array:
+        return np.zeros(self.means.shape[1]) if self.steps is None else self.steps
+
+    @cached_property
+    def _centre(self) -> Array:
+        return self.means[np.argmax(self.weights)]
 
     @cached_property
     def _normals(self) -> Normals:
-        return Normals(self.means, expand_covariances(self.covariances, self.covariance_type, *self.means.shape))
+        """The components about ``_centre``."""
+        covariances = expand_covariances(self.covariances, self.covariance_type, *self.means.shape)
+        return Normals(self.means - self._centre, covariances)
 
     @property
     def stds(self) -> Array:
         """The (k, d) standard deviations."""
-        normals = self._normals
-        return np.sqrt(normals.covariances if normals.independent else normals.covariances.diagonal(0, 1, 2))
+        return np.sqrt(self._normals.variances)
 
     @property
     def precisions(self) -> Array:
@@ -93,74 +77,61 @@ class TableDensity(Density):
 
     @property
     def n_parameters(self) -> int:
-        return count_parameters(self.covariance_type, *self.means.shape)
-
-    def log_joint(self, rows: Array) -> Array:
-        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-            log_weights = np.log(self.weights)[:, None]
-            result = self._complete_log_joint(rows, log_weights)
-            if np.isfinite(result.min(initial=0.0)):
-                return result
-            gapped = np.flatnonzero(np.isnan(result[0]))
-            partial = rows[gapped]
-            result[:, gapped] = self._normals.log_density(partial) + log_weights
-            # A row too remote for a float is still an observed row.
-            np.fmax(result, -1e300, out=result)
-            result[:, gapped[np.isnan(partial).all(axis=1)]] = np.nan
-        return result
-
-    def _complete_log_joint(self, rows: Array, log_weights: Array) -> Array:
-        """Return the log weighted densities, with NaN for a row that misses any cell."""
-        normals, (k, d) = self._normals, self.means.shape
-        expansion = self._expansion
-        if expansion is None and normals.independent:
-            return np.where(np.isnan(rows).any(axis=1), np.nan, normals.log_density(rows) + log_weights)
-        result = np.empty((k, len(rows)))
-        size = max(CACHED_CELLS // (d * (k if expansion is None else 2)), 256)
-        for block in blocks(len(rows), size):
-            # NumPy loops fastest along a long axis, so short rows are turned on their side.
-            centred = np.subtract(rows[block].T, self._centre[:, None], order="C" if d < _LONG_ROW else "F")
-            if expansion is None:
-                matrix, offsets = self._stacked_whitener
-                white = matrix @ centred
-                white += offsets
-                np.einsum("kdn,kdn->kn", white.reshape(k, d, -1), white.reshape(k, d, -1), out=result[:, block])
-                continue
-            constant, linear, quadratic = expansion
-            distances = linear @ centred
-            if self.covariance_type == "diag":
-                distances += quadratic @ np.square(centred, out=centred)
-            else:
-                white = centred if normals.independent else normals.whiteners[0] @ centred
-                distances += quadratic * np.einsum("dn,dn->n", white, white)
-            np.add(distances, constant, out=result[:, block])
-        return np.subtract(normals.log_peaks[:, None] + log_weights, result, out=result)
+        others = (self.background is not None) + sum(map(len, self.point_masses))
+        return count_parameters(self.covariance_type, *self.means.shape) + others
 
     @property
-    def _centre(self) -> Array:
-        return self.means[np.argmax(self.weights)]
+    def stray_share(self) -> float:
+        return self.background_share
 
-    @cached_property
-    def _expansion(self) -> tuple[Array, Array, Array] | None:
-        """The coefficients of half the squared distances in 1, x and squares; None if too costly or too imprecise."""
-        if self.covariance_type == "full":
-            return None
-        precisions, offsets = self.precisions, self.means - self._centre
-        if self.covariance_type == "tied":
-            linear, quadratic = offsets @ precisions, np.ones((len(offsets), 1))
-        else:
-            quadratic = precisions.reshape(len(offsets), -1)
-            linear = offsets * quadratic
-        if np.abs(linear * offsets).sum(axis=1).max() > LARGEST_CANCELLATION:
-            return None
-        return 0.5 * np.vecdot(linear, offsets)[:, None], -linear, 0.5 * quadratic
+    def without_codes(self, rows: Array) -> tuple[Array, Array]:
+        """Return the rows with NaN for codes, and the log probability of which of their cells are codes."""
+        log_probability = np.zeros(len(rows))
+        rows = rows.copy() if any(self.point_masses) else rows
+        for cells, points in zip(rows.T, self.point_masses, strict=False):
+            for point in points:
+                coded = cells == point.value
+                cells[coded] = np.nan
+                log_probability += coded * np.log(point.size)
+            if points:
+                log_probability += ~np.isnan(cells) * np.log1p(-sum(point.size for point in points))
+        return rows, log_probability
 
-    @cached_property
-    def _stacked_whitener(self) -> tuple[Array, Array]:
-        """The (k * d, d) matrix and offsets from a centred row to every component's standard units, over root two."""
-        matrices = np.sqrt(0.5) * self._normals.whiteners
-        offsets = matrices @ (self._centre - self.means)[:, :, None]
-        return matrices.reshape(offsets.size, -1), offsets.reshape(-1, 1)
+    def log_joint(self, rows: Array) -> Array:
+        rows = self.without_codes(rows)[0]
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            centred = NormalRows(
+                np.subtract(rows.T, self._centre[:, None], order="C")[None], self._normals.independent, reused=False
+            )
+            (result,) = centred.log_density(self._normals, np.log(self.weights)[None])
+        # A row too remote for a float is still an observed row.
+        np.fmax(result, -1e300, out=result)
+        if centred.gapped:
+            result[:, np.isnan(rows).all(axis=1)] = np.nan
+        return result
+
+    def _shares(self, rows: Array) -> tuple[Array, Array]:
+        """Return the log density of each row, and the probability that it is a stray."""
+        log_density, stray = np.empty(len(rows)), np.zeros(len(rows))
+        for block in blocks(len(rows)):
+            joint = self.log_joint(rows[block])
+            if self.background is None:
+                log_density[block] = normalise(joint)
+                continue
+            cells, log_coded = self.without_codes(rows[block])
+            rival = self.background.log_joint_density(cells.T) + np.log(self.background_share)
+            measured = normalise(joint + np.log1p(-self.background_share), None, rival)
+            coded = (np.isnan(cells) & ~np.isnan(rows[block])).any(axis=1)
+            log_density[block] = np.where(coded & np.isnan(measured), 0.0, measured) + log_coded
+            stray[block] = np.where(coded, 1.0, np.exp(rival - measured))
+        return log_density, stray
+
+    def log_density(self, rows: Array) -> Array:
+        return self._shares(rows)[0]
+
+    def stray_probability(self, rows: Array) -> Array:
+        """Return the probability that each row comes from the background; 1 for a row that holds a code."""
+        return self._shares(rows)[1]
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
         labels = rng.choice(len(self.weights), n_samples, p=self.weights / self.weights.sum())

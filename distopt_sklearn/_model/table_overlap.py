@@ -2,17 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from .._fit.t_batch import Mixtures
 from .._kernels.arrays import Array
-from .._kernels.multinormal import whiteners
+from .._kernels.multinormal import Normals, whiteners
 
 FINE_POINTS = 4096  # for the figure that is reported and capped
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """b mixtures of k components. Shared or spherical covariances are repeated to fill the shape."""
+
+    weights: Array  # (b, k)
+    means: Array  # (b, k, d)
+    covariances: Array  # (b, k, d, d), or (b, k, d) for independent columns
+
+    @cached_property
+    def normals(self) -> Normals:
+        """All b * k components as one stack."""
+        means, covariances = (part.reshape(-1, *part.shape[2:]) for part in (self.means, self.covariances))
+        return Normals(means, covariances)
+
+    def __getitem__(self, which: Array) -> "Mixtures":
+        return Mixtures(self.weights[which], self.means[which], self.covariances[which])
 
 
 def coarse_points(cap: float) -> int:

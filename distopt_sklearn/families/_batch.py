@@ -1,4 +1,4 @@
-"""Kernels: a family bound to data, which evaluates and refits a whole batch of components at once."""
+"""Batches: a family bound to data, which evaluates and refits a whole batch of components at once."""
 
 from abc import ABC, abstractmethod
 from copy import copy
@@ -42,9 +42,9 @@ class Batch(ABC):
     def fitted(self, state: Array) -> list[Any]:
         """Return a fitted copy of each family."""
 
-    def evaluate_foreign(self, other: Any, states: Array) -> Array:
-        """Return the log densities of these rows under the states of a batch bound to some of them."""
-        return self.evaluate(states)[0]
+    def carried(self, states: Array, other: Any, rows: Array) -> Array:
+        """Return the states that stand here for those of a batch bound to some of these rows."""
+        return states
 
     def features(self) -> Any:
         """Return (f, n) coordinates in which like rows lie close, for choosing starts."""

@@ -49,11 +49,10 @@ class CountBatch(Batch):
         log_prior = 0.5 * (log_counts.sum(axis=1) - log_totals @ self.n_states)
         return np.ascontiguousarray((log_counts - log_totals[:, self.context]) @ self.design), log_prior
 
-    def evaluate_foreign(self, other: Any, states: Array) -> Array:
+    def carried(self, states: Array, other: Any, rows: Array) -> Array:
         own = np.zeros((len(states), len(self.initial)))
-        present = np.concatenate([np.isin(*pair) for pair in zip(self.kinds, other.kinds, strict=True)])
-        own[:, present] = states * (other.total / self.total)
-        return self.evaluate(own)[0]
+        own[:, np.concatenate([np.isin(*pair) for pair in zip(self.kinds, other.kinds, strict=True)])] = states
+        return own * (other.total / self.total)
 
     def update(self, states: Array, shares: Array) -> Array:
         return shares @ self.design.T / self.total

@@ -29,9 +29,10 @@ class ProtocolBatch(Batch):
                     log_prior[component] -= family.parameter_cost(view.cells, self.weights[view.rows])
         return np.maximum(log_density, IMPOSSIBLE), log_prior
 
-    def evaluate_foreign(self, other: Any, states: Array) -> Array:
-        parts = [list(zip(other.fitted(state), self.views, strict=True)) for state in states]
-        return np.maximum([sum(view.log_density(family) for family, view in part) for part in parts], IMPOSSIBLE)
+    def carried(self, states: Array, other: Any, rows: Array) -> Array:
+        own = np.zeros((len(states), len(self.weights)))
+        own[:, rows] = states * (other.weights / self.weights[rows])
+        return own
 
     def update(self, states: Array, shares: Array) -> Array:
         return shares / self.weights
@@ -41,7 +42,7 @@ class ProtocolBatch(Batch):
 
     def _refitted(self, state: Array) -> list[tuple[Any, Array]]:
         """Return a copy of each family fitted to a component's rows, with its log density of every row."""
-        shares, results = np.clip(state, 1e-30, 1.0) * self.weights, []
+        shares, results = np.maximum(state, 1e-30) * self.weights, []
         for template, view in zip(self.families, self.views, strict=True):
             family = copy(template) if _is_flat(template) else deepcopy(template)
             if not view.size:

@@ -107,6 +107,9 @@ class Family(BaseEstimator, metaclass=ABCMeta):
     def _batch_class(self) -> type[Batch]:
         return ProtocolBatch
 
+    def _check_size(self, k: int, d: int) -> None:
+        """Refuse k components on d columns if they would not fit in memory."""
+
     def _drawn(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Return ``sample`` as an array, in which a cell that is a sequence stays one cell."""
         rows = self.sample(n_samples, rng)
@@ -208,6 +211,7 @@ class BatchedFamily(Family):
         if not self._in_mixture:
             if table.width > 1 and not self.multivariate:
                 raise ValueError(f"{type(self).__name__} describes one column; for {table.width}, use Product.")
+            self._check_size(1, table.width)
             self._prepare(table, frequencies)
         self._suited_view(table)
         batch = self._batch([self], [table], frequencies)

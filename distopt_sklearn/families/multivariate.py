@@ -6,16 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.arrays import Array, blocks
-from .._kernels.multinormal import Cells, MomentSums, Normals, Residuals, floor_covariances, log_normal_rows
+from .._kernels.arrays import Array
+from .._kernels.multinormal import Normals, floor_covariances
 from .._kernels.normal import log_normal
+from .._kernels.sweep import NormalRows
 from .._validation import check_number
 from ._batch import Batch
 from ._cost import covariance_cost, log_count, mean_cost, stating_cost
+from ._covariance import check_matrices
 from ._scale import corrected_spread, stacked
 from .base import BatchedFamily
 
-_BLOCK_ROWS = 2048
 _LEAST_NOISE_SHARE = 1e-6
 
 
@@ -30,7 +31,7 @@ class CovarianceBatch(Batch):
         z = (self.tables[0].numbers(type(self.family).__name__) - self.centre[:, None]) / self.spread[:, None]
         self.d = len(z)
         self.offset = -np.log(self.spread) @ ~np.isnan(z)
-        self.blocks = [(block, Cells(z[:, block])) for block in blocks(z.shape[1], _BLOCK_ROWS)]
+        self.rows = NormalRows(z[None], False)
         self.initial = np.append(np.zeros(self.d), np.eye(self.d))
         self.cost = self.d * (8 + self.d / 4 + self.d**2 / len(self.weights)) * (4 if np.isnan(z).any() else 1)
 
@@ -38,23 +39,15 @@ class CovarianceBatch(Batch):
         covariances = states[:, self.d : self.d * (self.d + 1)].reshape(-1, self.d, self.d)
         return states[:, : self.d], floor_covariances((covariances + covariances.mT) / 2, self.floor)
 
-    def _residuals(self, states: Array) -> tuple[Normals, Any]:
-        normals = Normals(*self._unpack(states))
-        return normals, ((block, Residuals(normals, cells)) for block, cells in self.blocks)
-
     def evaluate(self, states: Array) -> tuple[Array, Array]:
-        normals, residuals = self._residuals(states)
-        log_density = np.concatenate([part.log_density() for _, part in residuals], axis=1)
+        normals = Normals(*self._unpack(states))
+        (log_density,) = self.rows.log_density(normals, np.zeros((1, len(states))))
         log_density += self.offset
         return log_density, -normals.log_peaks
 
     def update(self, states: Array, shares: Array) -> Array:
-        normals, residuals = self._residuals(states)
-        sums = MomentSums(normals)
-        for block, part in residuals:
-            sums.add(part, shares[:, block])
-        counts, means, covariances = sums.moments()
-        counts = counts[:, :1, None]
+        moments = self.rows.moments(Normals(*self._unpack(states)), shares)
+        (means, covariances), counts = moments.normal_parameters(), moments.counts[:, :, None]
         covariances = corrected_spread(counts * covariances, counts, np.eye(self.d), self.family._least_rows)
         return np.concatenate([means, self._restricted(states, covariances)], axis=1)
 
@@ -156,6 +149,9 @@ class MultivariateNormal(BatchedFamily):
         # Barely more rows than dimensions always lie near some plane, which would pass for a tight class.
         self._least_rows = np.clip(weights.sum(), self._rank(d) + 1, 2 * self._rank(d))
 
+    def _check_size(self, k: int, d: int) -> None:
+        check_matrices(k, d, "use Normal()")
+
     def _rank(self, d: int) -> int:
         return d
 
@@ -164,7 +160,8 @@ class MultivariateNormal(BatchedFamily):
 
     def log_density(self, X: Any) -> Array:
         """Return the log density of each row's observed cells."""
-        return log_normal_rows(np.asarray(X, dtype=float), self.mean_[None], self.covariance_[None])[0]
+        rows = NormalRows((np.asarray(X, dtype=float) - self.mean_).T[None], False, reused=False)
+        return rows.log_density(Normals(0 * self.mean_[None], self.covariance_[None]), np.zeros((1, 1)))[0, 0]
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Return new rows."""

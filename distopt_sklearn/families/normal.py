@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._kernels.arrays import Array
-from .._kernels.multinormal import central_moments, log_normal_rows, weighted_moments
+from .._kernels.multinormal import Normals
 from .._kernels.normal import log_normal
-from ._batch import ColumnsBatch, Design, halves, standardised
+from .._kernels.sweep import NormalRows
+from ._batch import ColumnsBatch, halves, standardised
 from ._continuous import Continuous, Positive, RelativeFloor
 from ._cost import normal_cost
 from ._scale import corrected_spread, stacked
-
-# Sums of squares about the column's centre lose the square of this many floors to rounding.
-_FARTHEST_EXPANDED = 1e5
 
 
 class NormalBatch(ColumnsBatch):
@@ -31,11 +29,7 @@ class NormalBatch(ColumnsBatch):
             np.log(self.spread) @ self.usable if len(self.usable) > 1 else np.log(self.spread).sum() * self.usable[0]
         )
         self.initial = np.zeros(2 * len(x))
-        self.design = None
-        if (stacked(scales, "extent") / self.spread < _FARTHEST_EXPANDED * self.floor).all():
-            self.design = Design(self.usable, [self.z, self.z**2], self.offset)
-        else:
-            self.cost *= 10
+        self.rows = NormalRows(self.z[None], True)
 
     def _transformed(self, x: Array) -> Array:
         return x
@@ -47,26 +41,21 @@ class NormalBatch(ColumnsBatch):
         means, log_stds = halves(states)
         return means, np.maximum(np.exp(np.minimum(log_stds, 50.0)), self._floors(means))
 
-    def evaluate(self, states: Array) -> tuple[Array, Array]:
+    def _normals(self, states: Array) -> Normals:
         means, stds = self._unpack(states)
-        if self.design is None:
-            log_density = log_normal_rows(self.z.T, means, stds**2) + self.offset
-        else:
-            precisions = stds**-2
-            at_zero = log_normal(np.zeros(1), means, stds)
-            log_density = self.design.log_density(at_zero, means * precisions, -0.5 * precisions)
-        return log_density, np.log(stds).sum(axis=1)
+        return Normals(means, stds * stds)
+
+    def evaluate(self, states: Array) -> tuple[Array, Array]:
+        normals = self._normals(states)
+        (log_density,) = self.rows.log_density(normals, np.zeros((1, len(states))))
+        log_density += self.offset
+        return log_density, -np.log(normals.whiteners).sum(axis=1)
 
     def update(self, states: Array, shares: Array) -> Array:
-        if self.design is None:
-            means, stds = self._unpack(states)
-            counts = shares @ self.usable.T
-            means, variances = weighted_moments(self.z.T, shares, means, stds**2)
-        else:
-            counts, sums = self.design.totals(shares)
-            means, variances = central_moments(counts, *sums)
-        variances = np.maximum(corrected_spread(counts * variances, counts, 1.0), self._floors(means) ** 2)
-        return np.concatenate([means, 0.5 * np.log(variances)], axis=1)
+        moments = self.rows.moments(self._normals(states), shares)
+        means, variances = moments.normal_parameters()
+        variances = corrected_spread(moments.counts * variances, moments.counts, 1.0)
+        return np.concatenate([means, 0.5 * np.log(np.maximum(variances, self._floors(means) ** 2))], axis=1)
 
     def features(self) -> Array:
         return standardised(self.z)

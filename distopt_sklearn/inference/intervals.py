@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.sample import Sample
+from .._fit.columns import redraw_counts
 from .._fit.genes import decode, in_order
-from .._fit.resampling import redraw_counts
 from .._kernels.arrays import Array
 from .._model.column import ColumnDensity
 from .._report import Report, Section
@@ -112,7 +112,8 @@ def bootstrap(
     refits = None
     if isinstance(density, ColumnDensity):
         sample = mixture._reduce(values[:, 0], weights)
-        refits = mixture._refits(sample, np.random.default_rng(mixture.random_state))
+        starts, rng = mixture._column_tasks(mixture.random_state)[0]
+        refits = mixture._column_plan().resampler(sample, len(starts), rng)
     if refits is not None:
         drawn = resampling.run(partial(_refit_column, refits, sample), _RESAMPLES_PER_TASK, 2e-4)
     else:

@@ -96,3 +96,31 @@ def read_components(weights: Any, means: Any, stds: Any) -> tuple[Array, Array, 
         raise ValueError("weights and stds must be positive, and all three must be finite.")
     order = np.lexsort(means.T[::-1])
     return weights[order] / weights.sum(), means[order], stds[order]
+
+
+def read_initial_parameters(
+    weights: Any, means: Any, precisions: Any, k: int, d: int, covariance_type: str
+) -> tuple[Array | None, Array | None, Array | None]:
+    """Return the three ``*_init`` parameters as checked arrays."""
+    shape = {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[covariance_type]
+    weights, means = _shaped("weights_init", weights, (k,)), _shaped("means_init", means, (k, d))
+    precisions = _shaped("precisions_init", precisions, shape)
+    if weights is not None and (weights.min() < 0 or abs(weights.sum() - 1) > 1e-6):
+        raise ValueError(f"weights_init must lie in the range [0, 1] and add up to 1; got {weights}.")
+    if precisions is not None and covariance_type in ("full", "tied"):
+        roots = np.sqrt(np.abs(np.diagonal(precisions, axis1=-2, axis2=-1))) + 1e-150
+        scaled = precisions / roots[..., None] / roots[..., None, :]
+        if not np.allclose(scaled, scaled.mT, atol=1e-6) or np.linalg.eigvalsh(scaled).min() <= 0:
+            raise ValueError("precisions_init must be symmetric and positive-definite.")
+    elif precisions is not None and precisions.min() <= 0:
+        raise ValueError("precisions_init must be positive.")
+    return weights, means, precisions
+
+
+def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Array | None:
+    if value is None:
+        return None
+    array = as_numbers(name, value)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite and have the shape {shape}; got shape {array.shape}.")
+    return array

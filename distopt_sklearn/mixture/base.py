@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,10 @@ from sklearn.utils import Tags
 
 from .._data.cells import read_numbers
 from .._data.frames import keeps_index
+from .._fit.restarts import Task, best_fit
 from .._kernels.arrays import Array
 from .._model.density import Density, Fit
+from .._parallel import run_tasks
 from .._validation import (
     MAX_COMPONENTS,
     MAX_STARTS,
@@ -80,6 +82,9 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
         self.n_iter_ = len(fit.history)
         self.seed_ = seed
         return self
+
+    def _best_of(self, fit_task: Callable[[range, np.random.Generator], Fit], tasks: list[Task]) -> Fit:
+        return best_fit(run_tasks(fit_task, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="restarts"))
 
     def _doubts(self, fit: Fit) -> Iterator[Warning]:
         """Yield what is doubtful about a fit."""
@@ -166,16 +171,7 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
     def _log_likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         """Return the total log-likelihood, and the number of rows behind it."""
         density, rows = self._fitted(), self._read(X, reset=False)
-        weights = read_weights(sample_weight, len(rows))
-        if weights is not None and not weights.all():  # a row of weight 0 may be one that the model cannot score
-            rows, weights = rows[np.flatnonzero(weights)], weights[weights > 0]
-        log_density = density.log_density(rows)
-        counted = ~np.isnan(log_density)
-        if not counted.any():
-            raise ValueError("Every row of X is missing, so there is nothing to score. Pass observed rows.")
-        if weights is None:
-            return float(log_density.sum(where=counted)), float(np.count_nonzero(counted))
-        return float(log_density[counted] @ weights[counted]), float(weights[counted].sum())
+        return density.log_likelihood(rows, read_weights(sample_weight, len(rows)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_density")

@@ -1,21 +1,25 @@
 """Maximum-likelihood Gaussian mixtures as a scikit-learn estimator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from .._data.sample import Sample
-from .._fit.column_em import default_starts, fit_columns
-from .._fit.column_step import EMOptions
-from .._fit.resampling import EMRefits
+from .._data.table_sample import TableSample
+from .._fit.columns import ColumnEM
+from .._fit.em import EM
+from .._fit.restarts import Task, fixed_task
+from .._fit.tables import GaussianTable, RowSearch
 from .._kernels.arrays import Array
 from .._model.density import Fit
+from .._parallel import seeded_chunks
 from .._validation import check_choice, check_number
-from ._arguments import read_resolution
-from ._em_starts import column_start, read_initial_parameters
-from ._table import fit_em_table
-from .gaussian import BaseGaussianMixture
+from ._arguments import read_initial_parameters
+from .gaussian import STARTS_PER_TASK, BaseGaussianMixture
+
+_SEARCH_STARTS, _PLAIN_STARTS = 30, 10
 
 
 class EMGMM(BaseGaussianMixture):
@@ -135,13 +139,18 @@ class EMGMM(BaseGaussianMixture):
 
     def _fit(self, X: Array, weights: Array | None, seed: int) -> Fit:
         fit = super()._fit(X, weights, seed)
+        density: Any = fit.density
+        if len(fit.history) and (any(density.point_masses) or density.background is not None):
+            # What was set aside before the fit adds a constant to the likelihood of the rest.
+            total, n_rows = density.log_likelihood(X, weights)
+            fit = replace(fit, history=fit.history + (total / n_rows - fit.history[-1]))
         if self.verbose >= 2:
             for done in range(0, len(fit.history), self.verbose_interval):
                 print(f"Iteration {done + 1}: mean log-likelihood {fit.history[done]:.8f}")
         return fit
 
-    def _initial(self, n_features: int) -> dict[str, Array | None]:
-        """Return the parts of the start that the user gave, or the last fit under ``warm_start``."""
+    def _initial(self, n_features: int) -> tuple[Array | None, Array | None, Array | None]:
+        """Return the weights, means and precisions that the user gave, or the last fit under ``warm_start``."""
         given = self.weights_init, self.means_init, self.precisions_init
         if self.warm_start and self.__sklearn_is_fitted__():
             if self.means_.shape != (self.n_components, n_features):
@@ -152,45 +161,65 @@ class EMGMM(BaseGaussianMixture):
             given = self.weights_, self.means_, self.precisions_
         return read_initial_parameters(*given, self.n_components, n_features, self.covariance_type)
 
-    def _n_starts(self) -> int:
-        if self.n_components == 1 or self._initial(1)["means_init"] is not None:
-            return 1
-        return default_starts(self.n_components) if isinstance(self.n_init, str) else self.n_init
+    def _tasks(self, n_default: int, seed: int, given: tuple[Array | None, ...], searching: bool) -> list[Task]:
+        """Return the default search, to which ``n_init`` adds, so that asking for more never gives a worse fit."""
+        if self.n_components == 1 or given[1] is not None:
+            return seeded_chunks(1, 1, seed)
+        if isinstance(self.n_init, str):
+            return [fixed_task(n_default)] if searching else seeded_chunks(n_default, n_default, seed)
+        return [fixed_task(n_default)] * searching + seeded_chunks(self.n_init, STARTS_PER_TASK, seed)
 
-    def _options(self) -> EMOptions:
-        added = 0.0 if isinstance(self.reg_covar, str) else self.reg_covar
-        return EMOptions(bool(self.background), self.covariance_type == "tied", added, self.tol, self.max_iter)
+    def _column_plan(self) -> ColumnEM:
+        return ColumnEM(
+            k=self.n_components,
+            tied=self.covariance_type == "tied",
+            background=bool(self.background),
+            ordered=self._ordered,
+            ridge=0.0 if isinstance(self.reg_covar, str) else self.reg_covar,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            moves=self.n_init != 1,
+            given=self._initial(1),
+        )
 
-    def _fit_starts(self, samples: Sequence[Sample], starts: range, rng: np.random.Generator) -> list[Fit]:
-        initial, k = self._initial(1), self.n_components
-        if all(part is None for part in initial.values()):
-            return fit_columns(samples, k, starts, self._options(), rng, self._ordered)
-        genes = np.array([[column_start(sample, k, **initial)] for sample in samples])
-        return fit_columns(samples, k, genes, self._options(), rng, self._ordered)
+    def _column_tasks(self, seed: int) -> list[Task]:
+        return self._tasks(min(2 * self.n_components + 4, STARTS_PER_TASK), seed, self._initial(1), self.n_init != 1)
 
-    def _refits(self, sample: Sample, rng: np.random.Generator) -> EMRefits | None:
-        """Return what refits resamples of a column as a batch, or None if each must begin at the user's start."""
-        if any(part is not None for part in self._initial(1).values()):
-            return None
-        return EMRefits.of(sample, self.n_components, self._n_starts(), self._options(), rng)
-
-    def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
-        shared = "n_components covariance_type tol reg_covar max_iter n_init init_params n_jobs verbose"
-        settings: dict[str, Any] = {name: getattr(self, name) for name in shared.split()}
-        settings |= self._initial(X.shape[1])
-        if self.warm_start and self.__sklearn_is_fitted__():
-            settings["n_init"] = 1
-        return fit_em_table(X, weights, resolution=read_resolution(self.resolution, X.shape[1]), seed=seed, **settings)
+    def _fit_table(self, sample: TableSample, seed: int) -> Fit:
+        ridge = None if isinstance(self.reg_covar, str) else float(self.reg_covar)
+        table = GaussianTable(sample, self.n_components, self.covariance_type, bool(self.background), ridge)
+        search, given = table.search(EM(table.model, self.tol, self.max_iter)), self._initial(table.d)
+        searching = self.init_params == "auto" and self.n_init != 1 and all(part is None for part in given)
+        moves = searching and table.worth_searching
+        n_default = search.affordable(_SEARCH_STARTS if moves else _PLAIN_STARTS)
+        fit_task = partial(_fit_starts, table, search, self.init_params, given, moves)
+        return self._best_of(fit_task, self._tasks(n_default, seed, given, searching))
 
     def _doubts(self, fit: Fit) -> Iterator[Warning]:
         yield from super()._doubts(fit)
         if fit.collapsed and self.n_components > 1:
             yield UserWarning(
                 "Every maximum found has a component on too few rows to be a group. Use fewer components or, if there "
-                "are stray values, EvolutionaryGMM or (on one column) background=True."
+                "are stray values, EvolutionaryGMM or background=True."
             )
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         self.lower_bounds_ = fit.history.tolist()
         self.lower_bound_ = self.lower_bounds_[-1] if self.lower_bounds_ else -np.inf
         return super()._adopt(fit, seed)
+
+
+def _fit_starts(
+    table: GaussianTable,
+    search: RowSearch,
+    method: str,
+    given: Any,
+    moves: bool,
+    numbers: range,
+    rng: np.random.Generator,
+) -> Fit:
+    proposals = search.proposals(rng)
+    best, history = search.run(
+        table.given_starts(proposals, len(numbers), method, *given), proposals if moves else None
+    )
+    return table.fit(best, history + table.sample.log_density_shift())

@@ -1,23 +1,25 @@
 """Distribution Optimization as a scikit-learn estimator."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from .._data.bins import Binning
-from .._data.sample import Sample
-from .._fit.column_evolution import Plan
+from .._data.table_sample import TableSample
+from .._fit.cap import CappedEM
 from .._fit.column_genetics import Strategy
+from .._fit.columns import ColumnEvolution
 from .._fit.genetic import Breeding
-from .._fit.resampling import EvolutionRefits
-from .._kernels.arrays import Array
+from .._fit.restarts import Task
+from .._fit.tables import GaussianTable, RowSearch
 from .._model.density import Fit
+from .._parallel import seeded_chunks
 from .._validation import check_choice, check_number
-from ._arguments import read_bins, read_resolution
-from ._table import fit_evolution_table
-from .gaussian import BaseGaussianMixture
+from ._arguments import read_bins
+from .gaussian import STARTS_PER_TASK, BaseGaussianMixture
 
+_LARGEST_POPULATION = 2**29  # numbers in the covariances of all its mixtures
 MIN_TOLERANCE = 1e-9
 MAX_POPULATION = 10_000
 MAX_GENERATIONS = 1_000_000
@@ -210,21 +212,25 @@ class EvolutionaryGMM(BaseGaussianMixture):
     def _binning(self) -> Binning:
         return Binning(read_bins(self.n_bins), self.binning == "uniform")
 
-    def _n_starts(self) -> int:
-        return min(2 * self.n_components, 16) if isinstance(self.n_init, str) else self.n_init
+    def _column_tasks(self, seed: int) -> list[Task]:
+        n_islands = min(2 * self.n_components, 16) if isinstance(self.n_init, str) else self.n_init
+        return seeded_chunks(n_islands, STARTS_PER_TASK, seed)
 
-    def _plan(self) -> Plan:
-        # The polish does the fine work; a search without it, or from blind starts, needs far more generations.
-        quick = self.polish and self.init == "guided"
-        size, generations = self.population_size, self.n_generations
-        breeding = Breeding(
-            (12 if quick else 50) if isinstance(size, str) else size,
-            (4 if quick else 100 * self.n_components) if isinstance(generations, str) else generations,
+    def _breeding(self, size: int, n_generations: int) -> Breeding:
+        """Return the settings of the genetic search, given what "auto" stands for."""
+        return Breeding(
+            size if isinstance(self.population_size, str) else self.population_size,
+            n_generations if isinstance(self.n_generations, str) else self.n_generations,
             self.mutation_rate,
             self.crossover_rate,
             self.elitism,
         )
-        return Plan(
+
+    def _column_plan(self) -> ColumnEvolution:
+        # The polish does the fine work; a search without it, or from blind starts, needs far more generations.
+        quick = self.polish and self.init == "guided"
+        breeding = self._breeding(12, 4) if quick else self._breeding(50, 100 * self.n_components)
+        return ColumnEvolution(
             k=self.n_components,
             discrepancy="chi2" if self.objective == "auto" else self.objective,
             binning=self._binning(),
@@ -235,23 +241,25 @@ class EvolutionaryGMM(BaseGaussianMixture):
             strategy=Strategy(breeding, self.init == "guided", self.mutation == "guided", self.polish),
         )
 
-    def _fit_starts(self, samples: Sequence[Sample], starts: range, rng: np.random.Generator) -> list[Fit]:
-        return self._plan().fit(samples, starts, rng)
-
-    def _refits(self, sample: Sample, rng: np.random.Generator) -> EvolutionRefits | None:
-        """Return what refits resamples of a column as a batch, or None if each needs a whole search."""
-        plan = self._plan()
-        return (
-            EvolutionRefits.of(plan.objective([sample]), plan.strategy, self._n_starts(), rng) if self.polish else None
-        )
-
-    def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
-        shared = "n_components overlap_tolerance population_size n_generations mutation_rate crossover_rate elitism"
-        settings = {name: getattr(self, name) for name in [*shared.split(), "shrinkage", "n_init", "n_jobs", "verbose"]}
-        resolution = read_resolution(self.resolution, X.shape[1])
-        return fit_evolution_table(X, weights, resolution=resolution, seed=seed, **settings)
+    def _fit_table(self, sample: TableSample, seed: int) -> Fit:
+        table = GaussianTable(sample, self.n_components, background=bool(self.background), shrinkage=self.shrinkage)
+        search = table.search(CappedEM(table.model, tolerance=self.overlap_tolerance))
+        breeding = self._breeding(search.affordable(18 if table.worth_searching else 6), 1)
+        if breeding.population_size * table.k * table.d**2 > _LARGEST_POPULATION:
+            raise ValueError(
+                f"{breeding.population_size} mixtures of {table.d} columns do not fit in memory. Lower population_size."
+            )
+        islands = seeded_chunks(1 if isinstance(self.n_init, str) else self.n_init, 1, seed)
+        return self._best_of(partial(_fit_island, table, search, breeding), islands)
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         automatic = "chi2" if self.n_features_in_ == 1 else "likelihood"
         self.objective_ = automatic if self.objective == "auto" else self.objective
         return super()._adopt(fit, seed)
+
+
+def _fit_island(table: GaussianTable, search: RowSearch, breeding: Breeding, _: range, rng: np.random.Generator) -> Fit:
+    proposals = search.proposals(rng)
+    population, history = search.evolved(breeding, proposals)
+    best = search.run(population, proposals if table.worth_searching else None)[0]
+    return table.fit(best, history - table.sample.log_density_shift())

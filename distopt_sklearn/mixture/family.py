@@ -1,6 +1,7 @@
 """FamilyMixture: EM over any list of component estimators."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +10,23 @@ from sklearn.base import clone
 
 from .._data.cells import read_cells, read_frequencies
 from .._data.frames import check_names, check_width
+from .._data.observations import Observations
 from .._data.table import Table
-from .._fit.restarts import run_restarts
+from .._fit.em import EM
+from .._fit.restarts import fixed_task
+from .._fit.tables import RowSearch
 from .._kernels.arrays import Array
 from .._model.density import Fit
 from .._model.family import FamilyDensity, observed_rows, refusal
+from .._model.mixture import MixtureModel
+from .._parallel import seeded_chunks
 from .._validation import MAX_COMPONENTS, check_choice, check_number
 from ..families import Family, Normal, Product
-from ._family_em import FamilyEM
-from ._family_search import FamilySearch
+from ..families._listed import ListedComponents
 from .base import BaseMixture
 
 _STARTS_PER_TASK = 48
+_ROWS_PER_COMPONENT = 300  # in the sample that a long table is searched on
 
 
 class FamilyMixture(BaseMixture):
@@ -145,6 +151,8 @@ class FamilyMixture(BaseMixture):
         return table
 
     def _fit(self, X: Table, weights: Array | None, seed: int) -> Fit:
+        for family in self._listed():
+            family._check_size(len(self._listed()), X.width)
         table, weights = X.collapse(weights)
         templates, kinds = _prepared(self._listed(), table, weights)
         possible = [sum(part._view(own).offset for part, own in template._parts(table)) for template in templates]
@@ -157,22 +165,27 @@ class FamilyMixture(BaseMixture):
                 f"X has {weights.sum():g} sample(s), and {len(kinds)} component(s) need at least {max(len(kinds), 2)}. "
                 "Give more rows or fewer components; sample_weight counts rows, so do not normalise it."
             )
-        search = FamilySearch(FamilyEM(templates, kinds, table, weights), self.init, self.tol, self.max_iter)
-        n_init = search.default_starts() if isinstance(self.n_init, str) else self.n_init
-        return run_restarts(
-            search.fit_starts,
-            n_init if len(kinds) > 1 else 1,
-            per_task=_STARTS_PER_TASK,
-            # Where optima are many, only a fixed search gives every seed the same one.
-            seed=0 if self.init == self.n_init == "auto" else seed,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
+        observations = Observations(table.values[None], weights[None], weights[None])
+        model = MixtureModel(ListedComponents(templates, kinds, table, observations))
+        search = RowSearch(EM(model, self.tol, self.max_iter), _ROWS_PER_COMPONENT)
+        n_starts = search.affordable(min(12 * len(kinds) - 6, _STARTS_PER_TASK))
+        n_starts = n_starts if isinstance(self.n_init, str) or len(kinds) == 1 else self.n_init
+        is_default = self.init == self.n_init == "auto"
+        tasks = [fixed_task(n_starts)] if is_default else seeded_chunks(n_starts, _STARTS_PER_TASK, seed)
+        return self._best_of(partial(_fit_starts, search, self.init), tasks)
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         super()._adopt(fit, seed)
         self.components_ = self._density.components
         return self
+
+
+def _fit_starts(search: RowSearch, method: str, numbers: range, rng: np.random.Generator) -> Fit:
+    proposals = search.proposals(rng)
+    best, history = search.run(proposals.starts(len(numbers), method), proposals)
+    return Fit(
+        FamilyDensity.of(search.solver.model, best.theta[0, 0]), bool(best.converged[0, 0]), history, best.loss[0, 0]
+    )
 
 
 def _prepared(families: list[Family], table: Table, weights: Array) -> tuple[list[Family], list[int]]:

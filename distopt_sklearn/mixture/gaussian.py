@@ -13,14 +13,16 @@ from .._data.bins import Binning
 from .._data.grouped import reduce_histogram
 from .._data.recording import Recording, RecordingOptions
 from .._data.sample import Sample, reduce_column
-from .._fit.restarts import best_fit, run_restarts
+from .._data.table_sample import TableSample, reduce_table
+from .._fit.columns import ColumnEM, ColumnEvolution
+from .._fit.restarts import Task, best_fit
 from .._kernels.arrays import Array
 from .._model.chi_square import chi_square
 from .._model.column import ColumnDensity
 from .._model.density import Fit
 from .._model.message_length import gaussian_message_length
-from .._parallel import seeded_chunks
 from .._validation import check_choice, resolve_seed, unchanged_on_error
+from ..families._covariance import check_matrices
 from . import _storage
 from ._arguments import check_limits, read_components, read_histogram, read_limits, read_points, read_resolution
 from ._complaints import EmptyGroupWarning as EmptyGroupWarning
@@ -54,7 +56,7 @@ class BaseGaussianMixture(BaseMixture):
     censoring_ : tuple of (float or None, float or None)
         One column only. The detection limits used.
     background_weight_ : float
-        One column only. The share of rows put down to stray values and codes; ``weights_`` divides the rest.
+        The share of rows put down to stray values and, on one column, codes; ``weights_`` divides the rest.
     """
 
     resolution: Any
@@ -67,15 +69,15 @@ class BaseGaussianMixture(BaseMixture):
     _max_column_components: int
 
     @abstractmethod
-    def _fit_starts(self, samples: Sequence[Sample], starts: range, rng: np.random.Generator) -> list[Fit]:
-        """Return the best fit of each sample from one chunk of starts."""
+    def _column_plan(self) -> ColumnEM | ColumnEvolution:
+        """Return how one column is fitted."""
 
     @abstractmethod
-    def _n_starts(self) -> int:
-        """Return the number of starts for one column."""
+    def _column_tasks(self, seed: int) -> list[Task]:
+        """Return the starts for one column."""
 
     @abstractmethod
-    def _fit_table(self, X: Array, weights: Array | None, seed: int) -> Fit:
+    def _fit_table(self, sample: TableSample, seed: int) -> Fit:
         """Fit several columns."""
 
     def _check_parameters(self) -> None:
@@ -91,7 +93,6 @@ class BaseGaussianMixture(BaseMixture):
             "censoring": not (self.censoring is None or isinstance(self.censoring, str)),
             "truncation": self.truncation is not None,
             "log_scale": self.log_scale,
-            "background": self.background != "auto" and bool(self.background),
             "assignment": self.assignment == "ordered",
         }
 
@@ -111,7 +112,17 @@ class BaseGaussianMixture(BaseMixture):
         if X.shape[1] == 1:
             return self._fit_sample(self._reduce(X[:, 0], weights), seed)
         self._refuse_one_column_options(X.shape[1])
-        return replace(self._fit_table(X, weights, seed), n_rows=_count_rows(X, weights))
+        (n, d), k, form = X.shape, self.n_components, getattr(self, "covariance_type", "full")
+        if form in ("full", "tied"):
+            check_matrices(k, d, "use EMGMM(covariance_type='diag')")
+        resolution = read_resolution(self.resolution, d)
+        sample = reduce_table(X, weights, resolution, codes=bool(self.background), one_scale=form == "spherical")
+        if sample.observations.n_rows < k:
+            raise ValueError(
+                f"n_components={k} is more than the {sample.observations.n_rows} distinct rows of X (n_samples={n}). "
+                "Lower n_components."
+            )
+        return self._fit_table(sample, seed)
 
     def _refuse_one_column_options(self, n_features: int) -> None:
         for name, in_use in self._one_column_options().items():
@@ -136,19 +147,13 @@ class BaseGaussianMixture(BaseMixture):
             )
 
     def _fit_sample(self, sample: Sample, seed: int) -> Fit:
-        fit = run_restarts(
-            partial(_fit_one, self._fit_starts, sample),
-            self._n_starts(),
-            per_task=STARTS_PER_TASK,
-            seed=seed,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
+        return self._described(
+            self._best_of(partial(_fit_one, self._column_plan(), sample), self._column_tasks(seed)), sample
         )
-        return self._described(fit, sample)
 
     def _fit_samples(self, samples: Sequence[Sample], seed: int) -> list[Fit]:
         """Fit many samples as one batch; each gets the fit that it would get alone."""
-        chunks = [self._fit_starts(samples, *task) for task in seeded_chunks(self._n_starts(), STARTS_PER_TASK, seed)]
+        chunks = [self._column_plan().fit(samples, *task) for task in self._column_tasks(seed)]
         return [best_fit(fits) for fits in zip(*chunks, strict=True)]
 
     def _described(self, fit: Fit, sample: Sample) -> Fit:
@@ -160,8 +165,8 @@ class BaseGaussianMixture(BaseMixture):
     def _adopt(self, fit: Fit, seed: int) -> Self:
         super()._adopt(fit, seed)
         density: Any = fit.density
-        self._n_rows = fit.n_rows
-        for name in ("boundaries_", "chi_square_", "censoring_", "background_weight_"):
+        self._n_rows, self.background_weight_ = fit.n_rows, density.stray_share
+        for name in ("boundaries_", "chi_square_", "censoring_"):
             self.__dict__.pop(name, None)
         if not isinstance(density, ColumnDensity):
             self.means_, self.stds_, self.covariances_ = density.means, density.stds, density.covariances
@@ -174,7 +179,6 @@ class BaseGaussianMixture(BaseMixture):
         self.covariances_, self.precisions_, self.precisions_cholesky_ = stds**2, stds**-2, 1 / stds
         self.boundaries_, self.chi_square_ = density.borders, fit.chi_square
         self.resolution_, self.censoring_ = density.recording.rounding.typical, density.recording.censoring
-        self.background_weight_ = density.stray_share
         return self
 
     def _adopt_column(self, fit: Fit, seed: int) -> Self:
@@ -249,7 +253,7 @@ class BaseGaussianMixture(BaseMixture):
 
         Without a background, no row is.
         """
-        density = self._column("is_outlier")
+        density: Any = self._fitted()
         return density.stray_probability(self._read(X, reset=False)) > 0.5
 
     def cdf(self, X: ArrayLike) -> Array:
@@ -288,11 +292,5 @@ class BaseGaussianMixture(BaseMixture):
         return _storage.from_dict(cls, content)
 
 
-def _fit_one(fit_starts: Any, sample: Sample, starts: range, rng: np.random.Generator) -> Fit:
-    return fit_starts([sample], starts, rng)[0]
-
-
-def _count_rows(X: Array, weights: Array | None) -> float:
-    partial_rows = np.flatnonzero(np.isnan(X[:, 0]))
-    missing = partial_rows[np.isnan(X[partial_rows]).all(axis=1)]
-    return float(len(X) - len(missing) if weights is None else weights.sum() - weights[missing].sum())
+def _fit_one(plan: ColumnEM | ColumnEvolution, sample: Sample, starts: range, rng: np.random.Generator) -> Fit:
+    return plan.fit([sample], starts, rng)[0]

@@ -9,8 +9,9 @@ from sklearn.pipeline import make_pipeline
 
 from .._data.sample import centre_and_scale
 from .._kernels.arrays import Array
-from .._model.table import TableDensity, expand_covariances
+from .._model.table import TableDensity
 from .._validation import check_number, read_weights
+from ..families._covariance import expand_covariances
 from ..mixture.wrapped import Wrapped
 from ._column import on_axis
 from ._pipeline import in_original_units

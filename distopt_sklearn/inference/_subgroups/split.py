@@ -2,10 +2,14 @@
 
 import numpy as np
 
+from ..._data.observations import Observations
+from ..._fit.em import EM
+from ..._fit.genes import decode, encode, in_order
 from ..._kernels.arrays import Array
-from ..._kernels.normal import crossings, log_normal
-from ..._kernels.squarem import run_em
+from ..._kernels.normal import crossings
 from ..._model.background import Background
+from ..._model.mixture import MixtureModel
+from ...families._gaussian import GaussianComponents
 from .comparison import centre_and_scale
 from .tally import MAX_POINTS, Measured, even_ranks
 
@@ -38,13 +42,19 @@ def split_in_two(measured: Measured, share_below: Array) -> dict[str, Array]:
         quartiles[:, 1, 2:] - quartiles[:, 0, :1],
         1e-3 * np.ptp(points, axis=1, keepdims=True) * (np.ptp(means, axis=1, keepdims=True) == 0),
     )
-    starts = np.hstack([sizes / size[:, None], (means - centre) / scale, np.log(np.maximum(stds / scale, 1e-3))])
-    z = np.clip((points - centre) / scale, -1e6, 1e6)
-    step = _Step(z, used, np.maximum(tally.n, size), measured.piles.sum(axis=1) > 0)
-    states = run_em(step, starts, tol=1e-4, max_iter=_MAX_ITER).states.reshape(-1, 3, 2)
+    stds = np.maximum(stds / scale, 1e-3)
+    starts = encode(sizes / size[:, None], (means - centre) / scale, stds, np.log([_STRAY_SHARE]))
 
-    states = np.take_along_axis(states, states[:, 1:2].argsort(axis=2), axis=2)
-    weights, means, stds = states[:, 0].T, states[:, 1].T, np.exp(states[:, 2].T)
+    counts = used * (np.maximum(tally.n, size) / size)[:, None]
+    observations = Observations(np.clip((points - centre) / scale, -1e6, 1e6)[:, None], counts, counts)
+    narrowest = np.where(measured.piles.any(axis=1), _PILE_WIDTH * stds.max(axis=1), 1e-3)
+    components = GaussianComponents(
+        observations, 2, "full", narrowest[:, None] ** 2, pull=_PRIOR_ROWS / observations.total
+    )
+    solver = EM(MixtureModel(components, Background(np.zeros((1, 1, 1)), 2.0)), tol=1e-4)
+    weights, means, stds = (
+        part.T for part in decode(in_order(solver.run(starts, np.arange(len(size)), _MAX_ITER).theta))
+    )
     cutoff = crossings((weights[0], means[0], stds[0]), (weights[1], means[1], stds[1]))[0]
     separation = (means[1] - means[0]) / np.sqrt((weights * stds**2).sum(axis=0))
     cutoff, means, stds = centre[:, 0] + scale[:, 0] * cutoff, centre.T + scale.T * means, scale.T * stds
@@ -78,34 +88,3 @@ def _widest_split(points: Array, used: Array) -> Array:
     above = rows[:, -1:] - rows
     between = (totals - rows * totals[:, -1:] / rows[:, -1:]) ** 2 / np.maximum(rows * above, 1)
     return (between * (np.minimum(rows, above) >= 3)).argmax(axis=1) + 1
-
-
-class _Step:
-    """The EM step on (b, m) points; a state is two weights, two means and two log standard deviations."""
-
-    def __init__(self, z: Array, used: Array, n: Array, piled: Array) -> None:
-        self.z = z.astype(np.float32)
-        self.strays = (_STRAY_SHARE * np.exp(Background(0.0, 2.0).log_density(z))).astype(np.float32)
-        self.shares = (used / used.sum(axis=1, keepdims=True)).astype(np.float32)
-        self.prior = _PRIOR_ROWS / n
-        self.least_ratio = piled * _PILE_WIDTH**2
-
-    def __call__(self, states: Array, runs: Array) -> tuple[Array, Array]:
-        weights, means, log_stds = np.ascontiguousarray(states.T, dtype=np.float32).reshape(3, 2, -1)
-        z, shares, prior = self.z[runs], self.shares[runs], self.prior[runs]
-        stds = np.exp(log_stds)
-        parts = log_normal(z, means[..., None], stds[..., None], np.log(weights)[..., None]).astype(np.float32)
-        np.exp(np.maximum(parts, -50.0, out=parts), out=parts)
-        total = parts[0] + parts[1] + self.strays[runs]
-        # This penalty is the one that the update of the variances below maximises.
-        objective = np.vecdot(np.log(total), shares) - 2 * prior * np.log(np.cosh(log_stds[1] - log_stds[0])) / 2
-        parts *= shares / total
-        mass = parts.sum(axis=2, dtype=float)
-        offsets = z - means[..., None]
-        parts *= offsets
-        move = parts.sum(axis=2) / mass
-        squares = np.vecdot(parts, offsets) - mass * move**2
-        variances = (squares + prior * 2 / (stds**-2.0).sum(axis=0)) / (mass + prior)
-        variances = np.maximum(variances, self.least_ratio[runs] * variances[::-1])
-        weights = mass / mass.sum(axis=0)
-        return objective, np.concatenate([weights, means + move, 0.5 * np.log(np.maximum(variances, 1e-8))]).T
