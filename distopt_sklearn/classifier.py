@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from ._data.frames import as_table, check_names
 from ._kernels.arrays import Array
 from ._model.column import ColumnDensity
+from ._model.storage import Storable
 from ._validation import read_weights, resolve_seed, unchanged_on_error
 from .mixture._complaints import warn_of_empty_groups
 from .mixture.base import BaseMixture
@@ -25,7 +26,7 @@ from .mixture.evolutionary import EvolutionaryGMM
 from .mixture.wrapped import Wrapped, cutoffs, unwrap
 
 
-class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
+class BayesBorderClassifier(ClassifierMixin, Storable):
     """Label rows by the groups of a mixture: by its cut-offs on one column, and by its posterior on several.
 
     The labels never move a cut-off. Without ``y`` the classes are the ordered groups, and a missing row gets -1. With
@@ -58,6 +59,8 @@ class BayesBorderClassifier(ClassifierMixin, BaseEstimator):
     >>> BayesBorderClassifier().fit(X, ["well"] * 4 + ["ill"] * 4).predict([[0.0], [6.0]]).tolist()
     ['well', 'ill']
     """
+
+    _stored = ("mixture_", "classes_", "group_classes_", "class_prior_")
 
     def __init__(self, mixture: Any = None, *, random_state: Any = None) -> None:
         self.mixture = mixture

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import xlogy
+from scipy.special import logsumexp
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._data.bins import Binning
@@ -62,13 +62,16 @@ def overlap(model: Any) -> float:
 
 
 def icl(model: Any, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """Return the integrated completed likelihood: BIC plus twice the entropy of the memberships. Lower is better."""
+    """Return the integrated completed likelihood, as mclust defines it but for the sign. Lower is better.
+
+    It is BIC less twice the log of each row's largest posterior probability, whatever the model's ``assignment``.
+    """
     wrapped = unwrap(model)
-    memberships = wrapped.mixture.predict_proba(wrapped.transform(X))
-    weights = read_weights(sample_weight, len(memberships))
-    entropy = -xlogy(memberships, memberships).sum(axis=1)
+    density = wrapped.mixture._fitted() if isinstance(wrapped.mixture, BaseMixture) else wrapped.gaussian("icl")
+    joint = density.log_joint(wrapped.numbers(X))
+    doubt, weights = logsumexp(joint, axis=0) - joint.max(axis=0), read_weights(sample_weight, joint.shape[1])
     return _criterion("bic", model, X, sample_weight) + 2 * float(
-        np.nansum(entropy * (1 if weights is None else weights))
+        np.nansum(doubt * (1 if weights is None else weights))
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import distopt_sklearn
+from distopt_sklearn._model.storage import Storable
 from distopt_sklearn.mixture.gaussian import BaseGaussianMixture
 
 MODULES = ["metrics", "model_selection", "inference", "families", "plotting", "datasets"]
@@ -37,7 +38,7 @@ def entry(name: str, thing: Any) -> Iterator[str]:
 def reference() -> str:
     lines = ["# API reference\n", "Built from the docstrings by `python docs/build_api.py`.\n", "## distopt_sklearn\n"]
     top = {name: getattr(distopt_sklearn, name) for name in distopt_sklearn.__all__ if name not in MODULES}
-    for name, thing in sorted((top | {"BaseGaussianMixture": BaseGaussianMixture}).items()):
+    for name, thing in sorted((top | {"BaseGaussianMixture": BaseGaussianMixture, "Storable": Storable}).items()):
         lines += entry(name, thing)
     for module in (getattr(distopt_sklearn, name) for name in MODULES):
         lines.append(f"## {module.__name__}\n\n{inspect.getdoc(module)}\n")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
+from sklearn.metrics import adjusted_rand_score
 
 from distopt_sklearn import EvolutionaryGMM
 from distopt_sklearn._data.pareto import pareto_density, pareto_radius
@@ -77,5 +78,17 @@ def test_pareto_density_matches_a_count_over_the_distance_matrix():
     sample = reduce_column(X[:300, 0], None, RecordingOptions())
     radius, points = pareto_radius(sample), np.linspace(sample.values[0], sample.values[-1], 17)
     assert radius == pytest.approx(np.quantile(pdist(sample.values[:, None]), 0.18), rel=0.01)
-    within = np.abs(points[:, None] - sample.values) < radius
-    assert_allclose(pareto_density(sample, points), within.mean(axis=1) / (2 * radius))
+    mirrored = np.r_[2 * points[0] - sample.values, sample.values, 2 * points[-1] - sample.values]
+    within = np.abs(points[:, None] - mirrored) < radius
+    assert_allclose(pareto_density(sample, points), within.sum(axis=1) / (300 * 2 * radius))
+
+
+def test_pareto_density_of_a_flat_column_does_not_halve_at_its_ends():
+    sample = reduce_column(np.random.default_rng(0).random(5000), None, RecordingOptions())
+    assert_allclose(pareto_density(sample, sample.values[[0, -1]]) / sample.scale, 1, rtol=0.15)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_as_published_finds_the_small_outer_groups_of_the_papers_figure_6(seed):
+    data, truth = make_mixture(5000, means=[-44.1, -3.2, 29], stds=[16, 13, 15], weights=[6, 82, 12], random_state=1)
+    assert adjusted_rand_score(truth, EvolutionaryGMM.as_published(3, random_state=seed).fit_predict(data)) > 0.55

@@ -35,9 +35,9 @@ def test_chi_square_and_overlap_match_scipy_for_any_gaussian_mixture(model):
 
 def test_the_criteria_are_scikit_learns_negated():
     model = GaussianMixture(2, random_state=0).fit(X)
-    entropy = stats.entropy(model.predict_proba(X), axis=1).sum()
+    doubt = -np.log(model.predict_proba(X).max(axis=1)).sum()
     assert_allclose(
-        [scorer(model, X) for scorer in SCORERS[2:]], [-model.aic(X), -model.bic(X), -model.bic(X) - 2 * entropy]
+        [scorer(model, X) for scorer in SCORERS[2:]], [-model.aic(X), -model.bic(X), -model.bic(X) - 2 * doubt]
     )
 
 

@@ -9,8 +9,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
+from sklearn.frozen import FrozenEstimator
+from sklearn.mixture import GaussianMixture
 
-from distopt_sklearn import EMGMM, EvolutionaryGMM
+from distopt_sklearn import (
+    EMGMM,
+    BayesBorderClassifier,
+    EvolutionaryGMM,
+    FamilyMixture,
+    MixtureDiscretizer,
+    MixtureSelector,
+)
+from distopt_sklearn import families as f
 from distopt_sklearn.datasets import load_old_faithful, make_mixture
 
 STORED = json.loads((Path(__file__).parent / "data" / "models_v1.json").read_text())
@@ -24,6 +34,7 @@ CASES = {
     "dilutions": (EMGMM(log_scale=True, censoring=(10, None)), 2 ** X.round()),
     "started": (EMGMM(means_init=np.array([[5.0], [10.0]])), X),
     "table": (EvolutionaryGMM(), FAITHFUL.data),
+    "coded table": (EvolutionaryGMM(), np.r_[FAITHFUL.data, [[2, -999], [4, -999], [4.2, -999]]]),
     **{kind: (EMGMM(covariance_type=kind), FAITHFUL.data) for kind in ("full", "tied", "diag", "spherical")},
 }
 
@@ -70,11 +81,10 @@ def test_a_stored_table_model_still_loads():
     [
         (lambda content: content.update(format_version=99), "version 99.*Upgrade"),
         (lambda content: content.pop("format_version"), "not a stored model"),
-        (lambda content: content.pop("density"), "damaged: 'density' is missing"),
-        (lambda content: content.update(density=None), "damaged"),
-        (lambda content: content["density"]["means"].pop(), "damaged"),
-        (lambda content: content["density"].update(stds=[1, -1]), "damaged"),
-        (lambda content: content["density"].update(means=[0, 4.1]), "damaged.*checksum"),
+        (lambda content: content.pop("checksum"), "damaged: 'checksum' is missing"),
+        (lambda content: content.update(state=None), "damaged"),
+        (lambda content: content["state"].update(seed_=10**400), "damaged.*checksum"),
+        (lambda content: content["state"]["_result"]["fields"].pop("density"), "damaged.*checksum"),
     ],
 )
 def test_damage_is_refused(spoil, message):
@@ -87,3 +97,64 @@ def test_damage_is_refused(spoil, message):
 def test_the_other_estimator_is_named():
     with pytest.raises(ValueError, match=r"Use EMGMM\.from_dict"):
         EvolutionaryGMM.from_dict(STORED["table"])
+
+
+def test_an_absurd_number_in_format_1_is_damage():
+    content = json.loads(json.dumps(STORED["table"]))
+    content["fit"]["n_rows"] = 10**400
+    with pytest.raises(ValueError, match="damaged"):
+        EMGMM.from_dict(content)
+
+
+@pytest.mark.parametrize("stored", [STORED["column"]["model"], STORED["table"]])
+def test_format_1_is_migrated_whole(stored):
+    model = {"EMGMM": EMGMM, "EvolutionaryGMM": EvolutionaryGMM}[stored["estimator"]].from_dict(stored)
+    again = through_json(model)
+    assert again.to_dict()["format_version"] == 2
+    assert (again.seed_, again.converged_) == (stored["fit"]["seed"], stored["fit"]["converged"])
+    assert again.history_.tolist() == stored["fit"]["history"]
+    assert repr(again.summary()) == repr(model.summary())
+
+
+MIXED = pd.DataFrame({"crp": X[:, 0], "visits": X[::-1, 0].round(), "sex": np.where(X[:, 0] > 6, "m", "f")})
+BY_NAME = f.Product({"crp": f.Gamma(), "visits": f.Poisson(), "sex": f.Multistate()})
+LABELS = np.where(X[:, 0] > 7.5, "ill", "well")
+OTHERS = {
+    **{repr(family): (FamilyMixture(family), FAITHFUL.data, None) for family in [
+        f.Normal(), f.LogNormal(), f.Gamma(), f.StudentT(), f.MultivariateNormal(), f.Factor(1),
+    ]},
+    "product": (FamilyMixture(BY_NAME), MIXED, None),
+    "listed": (FamilyMixture([f.Normal(accuracy=0.01), f.LogNormal()]), X, None),
+    "chains": (FamilyMixture(f.MarkovChain()), ["aaab", "aaaa", "abab", "baba", "aaba"], None),
+    "selector": (MixtureSelector(EMGMM(), 3, "bic"), MIXED[["crp"]], None),
+    "classifier": (BayesBorderClassifier(), X, LABELS),
+    "frozen": (BayesBorderClassifier(FrozenEstimator(EMGMM().fit(X))), X, LABELS == "ill"),
+    "discretizer": (MixtureDiscretizer(encode="proba"), np.c_[X, np.ones(len(X))], None),
+}  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore:1 column")
+@pytest.mark.parametrize(("model", "data", "y"), OTHERS.values(), ids=OTHERS)
+def test_every_other_estimator_round_trips(model, data, y):
+    restored = through_json(model.fit(data, y))
+    assert restored.to_dict() == model.to_dict()
+    assert {name for name in vars(restored) if name[-1] == "_"} == {name for name in vars(model) if name[-1] == "_"}
+    for method in ("predict", "predict_proba", "transform", "message_length"):
+        if hasattr(model, method):
+            assert_array_equal(getattr(restored, method)(data), getattr(model, method)(data))
+    if hasattr(model, "sample"):
+        assert_array_equal(restored.sample(9, 0)[0], model.sample(9, 0)[0])
+
+
+def test_a_mixture_opens_from_the_selector_that_chose_it():
+    selector = MixtureSelector(random_state=0).fit(X)
+    assert_array_equal(EvolutionaryGMM.from_dict(selector.to_dict()).boundaries_, selector.boundaries_)
+
+
+def test_what_is_not_ours_is_refused_with_a_remedy():
+    class Mine(f.Normal):
+        pass
+
+    for model in (FamilyMixture(Mine(), 1), BayesBorderClassifier(GaussianMixture(2))):
+        with pytest.raises(TypeError, match="pickle"):
+            model.fit(X).to_dict()

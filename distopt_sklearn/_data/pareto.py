@@ -30,9 +30,13 @@ def pareto_radius(sample: Sample) -> float:
 
 
 def pareto_density(sample: Sample, points: Array) -> Array:
-    """Return the estimate at points in the sample's standard units."""
+    """Return the estimate at points in the sample's standard units. Rows are mirrored at the ends of the data."""
     lower, upper = _windows(sample, points, pareto_radius(sample))
+    first, last = sample.quantiles(np.array([0.0, 1.0]))
     rows = sample.rows_below(upper) - sample.rows_below(lower)
+    rows += (lower < first) * sample.rows_below(2 * first - lower)
+    rows += (upper > last) * (sample.n - sample.rows_below(2 * last - upper))
+    rows *= (points >= first) & (points <= last)
     return np.divide(rows, sample.n * (upper - lower), out=np.zeros(len(points)), where=upper > lower)
 
 

@@ -10,6 +10,7 @@ from .._kernels.arrays import Array
 from .grids import Rounding
 
 LEAST_LEVELS = 6
+CODE_GAP = 0.3  # of the bulk: the least that parts a code from the measurements
 _EXAMINED = 8  # values at each end
 _CUSTOMARY = re.compile(r"-9|-?(9+[789]|77+|88+)(\.9+)?")
 
@@ -73,7 +74,7 @@ def find_codes(values: Array, counts: Array, step: float, recorded: Callable[[fl
     coarse = 30 * step > span  # a whole group can round to one value
     for places in (np.arange(reach + 1), size - 1 - np.arange(reach + 1)):
         gaps = np.abs(np.diff(values[places])) / span
-        for rank in np.flatnonzero(np.maximum.accumulate(gaps[::-1])[::-1] > 0.3):
+        for rank in np.flatnonzero(np.maximum.accumulate(gaps[::-1])[::-1] > CODE_GAP):
             at, apart, room = places[rank], gaps[rank:].max(), gaps[max(rank - 1, 0) : rank + 1].min()
             if counts[at] <= 1:
                 continue
@@ -84,7 +85,7 @@ def find_codes(values: Array, counts: Array, step: float, recorded: Callable[[fl
             share = counts[at] / counts.sum()
             if is_customary(written):
                 is_code = (
-                    heavy or room > 0.3 or (apart > 15 and all(is_customary(recorded(values[i])) for i in cluster))
+                    heavy or room > CODE_GAP or (apart > 15 and all(is_customary(recorded(values[i])) for i in cluster))
                 )
             elif coarse or abs(written) < 1e-9 * abs(
                 recorded(values[size // 2])

@@ -12,6 +12,8 @@ from .histograms import Histograms
 from .objective import Objective
 
 _MAX_CELLS = 50_000_000
+# As in the paper's R package: a spread is drawn within this share of the range, and mutation turns to small steps.
+_WIDEST_DRAW, _FOCUS_FROM = 0.1, 0.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def evolve_columns(
 
     def mutate(genes: Array, hints: Array, progress: float) -> Array:
         if not strategy.guided_mutation:
-            return tidy(redraw(histograms, genes, rng))
+            return tidy(redraw(histograms, genes, rng) if progress < _FOCUS_FROM else jitter(genes, progress, rng))
         mutants = jitter(genes, progress, rng)
         moved = np.flatnonzero(rng.random(genes.shape[1]) < 0.3)
         if k > 1 and len(moved):
@@ -73,18 +75,19 @@ def evolve_columns(
     if strategy.partition_starts:
         population = partition_starts(histograms, rng.random((count, k - 1)), N_EXTRAS)
     else:
-        population = uniform_starts(histograms, k, count, rng)
+        population = uniform_starts(histograms, k, count, rng, spaced=True)
     population = tidy(population).reshape(n_columns, n_islands, -1, p)
     champions, _, history = evolve(population, assess, mutate, strategy.breeding, rng)
     return champions, history
 
 
-def uniform_starts(histograms: Histograms, k: int, count: int, rng: np.random.Generator) -> Array:
-    """Return mixtures drawn uniformly within the data's range, as the paper starts."""
+def uniform_starts(histograms: Histograms, k: int, count: int, rng: np.random.Generator, spaced: bool = False) -> Array:
+    """Return mixtures drawn uniformly within the data's range; ``spaced`` gives each mean a stretch of its own."""
     weights, means, stds = rng.random((3, count, k))
+    means = (np.arange(k) + means) / k if spaced else means
     (lowest, highest), (narrowest, widest) = histograms.mean_range.T, histograms.std_range.T
     means = lowest[:, None, None] + means * (highest - lowest)[:, None, None]
-    stds = narrowest[:, None, None] + stds * (widest - narrowest)[:, None, None]
+    stds = narrowest[:, None, None] + stds * (_WIDEST_DRAW * widest)[:, None, None]
     return encode(
         (weights + 1e-9) / weights.sum(axis=1, keepdims=True), means, stds, plain_extras(histograms, N_EXTRAS)
     )

@@ -11,7 +11,6 @@ from .genes import BACKGROUND, decode, encode, in_order, n_components
 from .histograms import N_QUANTILES, Histograms
 from .search import Candidates, Flaw
 
-THICK_BACKGROUND, _THIN_BACKGROUND = 0.04, 1e-4  # as odds
 _ONE_STD = np.array([0.16, 0.5, 0.84])[:, None, None, None]
 # Moves are futile where this share of the starts came this near one fit, with this misfit per bin and this overlap.
 _CONSENSUS, _CLOSE_FIT, _APART = 0.5, 1.3, 0.4
@@ -46,11 +45,6 @@ class ColumnProposals:
             low, middle, high = self.histograms.quantiles[problems][:, [4, N_QUANTILES // 2, -5]].T
             wide = np.column_stack([np.full(len(theta), _BROAD_WEIGHT), middle, high - low + 1])
             moves.append(relocations(theta, wide, splits=False))
-        if self.background:
-            other = theta.copy()
-            is_thin = theta[:, BACKGROUND] < np.log(THICK_BACKGROUND / 5)
-            other[:, BACKGROUND] = np.log(np.where(is_thin, THICK_BACKGROUND, _THIN_BACKGROUND))
-            moves.append(other[:, None])
         return np.concatenate(moves, axis=1)
 
 

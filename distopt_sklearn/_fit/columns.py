@@ -18,7 +18,7 @@ from .._model.discrepancy import Deviance, Discrepancy, Pearson, WindowDistance
 from .._model.mixture import MixtureModel
 from ..families._gaussian import GaussianComponents
 from .column_genetics import Strategy, evolve_columns
-from .column_proposals import THICK_BACKGROUND, ColumnProposals, partition_starts, spread_cuts, without_twins
+from .column_proposals import ColumnProposals, partition_starts, spread_cuts, without_twins
 from .em import EM, finish
 from .genes import BACKGROUND, SKEW, background_share, decode, encode
 from .histograms import Histograms
@@ -186,8 +186,6 @@ class ColumnEvolution:
         solver, proposals = Polish(objective), self._proposals(objective)
         if not self.strategy.polish:
             return solver.within_cap(champions).first(1), history
-        # A thick and a thin background are often separate optima, so each gets its share of the starts.
-        champions[:, 1::3, BACKGROUND] = np.log(THICK_BACKGROUND)
         best = search(solver, champions, proposals).first(1)
         if objective.shrinkage:
             shaped = search(

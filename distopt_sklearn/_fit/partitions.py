@@ -5,9 +5,10 @@ import numpy as np
 from .._kernels.arrays import Array
 
 _LLOYD_STEPS = 6
-_MOST_WHITENED = 200  # features; an eigendecomposition of more costs more than the start is worth
 # The sorts of start that "auto" takes in turn.
-_K_MEANS, _FEW_COLUMNS, _WHITENED, _SEEDS, _REWEIGHTED, _NEIGHBOURHOODS = _SORTS = range(6)
+_K_MEANS, _FEW_COLUMNS, _SEEDS, _REWEIGHTED, _NEIGHBOURHOODS = _SORTS = range(5)
+# A few columns dominate some starts, as they may in the data's own units or in the truth: the spread of log emphasis.
+_EMPHASIS = np.array([0.0, 1.5, 0.0, 0.7, 0.0])
 
 
 def partition(features: Array, counts: Array, k: int, numbers: range, method: str, rng: np.random.Generator) -> Array:
@@ -21,7 +22,7 @@ def partition(features: Array, counts: Array, k: int, numbers: range, method: st
         if method == "auto"
         else np.full(len(numbers), _K_MEANS if method == "kmeans" else _SEEDS)
     )
-    views = _views(features, shares, sorts, rng)
+    views = features * np.exp(_EMPHASIS[sorts, None, None] * rng.standard_normal((len(sorts), len(features), 1)))
     centres = _seed_centres(views, shares, k, (sorts != _NEIGHBOURHOODS) & (method != "random_from_data"), rng)
     settled = ~np.isin(sorts, [_SEEDS, _NEIGHBOURHOODS])
     for _ in range(_LLOYD_STEPS * settled.any()):
@@ -34,18 +35,6 @@ def partition(features: Array, counts: Array, k: int, numbers: range, method: st
     distances = np.vecdot(features.T, features.T) - 2 * centres[local] @ features
     memberships[local] = distances <= np.partition(distances, size, axis=2)[..., size, None] + 1e-7
     return memberships
-
-
-def _views(features: Array, shares: Array, sorts: Array, rng: np.random.Generator) -> Array:
-    """Return the (starts, f, n) features as each start measures them."""
-    # A few columns dominate, as they may in the data's own units or in the truth.
-    emphasis = np.select([sorts == _FEW_COLUMNS, sorts == _REWEIGHTED], [1.5, 0.7])
-    views = features * np.exp(emphasis[:, None, None] * rng.standard_normal((len(sorts), len(features), 1)))
-    if (sorts == _WHITENED).any() and 1 < len(features) <= min(_MOST_WHITENED, len(shares) - 1):
-        # Whitening brings out groups that lie side by side along a strong correlation.
-        values, vectors = np.linalg.eigh(np.cov(features, aweights=shares, bias=True))
-        views[sorts == _WHITENED] = (vectors / np.sqrt(values + 1e-4 * values[-1] + 1e-30)).T @ features
-    return views
 
 
 def _seed_centres(views: Array, shares: Array, k: int, spread_out: Array, rng: np.random.Generator) -> Array:

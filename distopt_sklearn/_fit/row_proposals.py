@@ -34,13 +34,9 @@ class RowProposals:
         return _RUGGED_PATIENCE if self.counts.sum() < _RUGGED * self.model.components.n_parameters else 1
 
     @cached_property
-    def _raw_features(self) -> Array:
-        return self.model.components.features()
-
-    @cached_property
     def features(self) -> Array:
         # Far rows are drawn in but keep their order, so that neither strays nor a distant group decide every start.
-        return _REACH * np.arcsinh(self._raw_features / _REACH)
+        return _REACH * np.arcsinh(self.model.components.features() / _REACH)
 
     def starts(self, count: int, method: str = "auto") -> Array:
         """Return (count, p) theta; ``method`` is "auto" or one of scikit-learn's ``init_params``."""
@@ -53,7 +49,7 @@ class RowProposals:
 
     def _robust(self, memberships: Array) -> Array:
         """Return memberships in which a part's remote rows count for less, so that a stray does not stretch it."""
-        remoteness = np.minimum(np.square(self._raw_features / _REACH).mean(axis=0), 1e30)
+        remoteness = np.minimum(np.square(np.sinh(self.features / _REACH)).mean(axis=0), 1e30)
         weighted = (memberships + 1e-70) / (1 + remoteness) ** 2
         return weighted * ((memberships @ self.counts + 1e-9) / (weighted @ self.counts))[..., None]
 

@@ -46,7 +46,8 @@ class RowSearch:
         """The solver on ever more rows."""
         whole, k = self.solver.model.observations, self.solver.k
         cells = condense(whole) if self.condensed and k > 1 else whole
-        sizes, size = [], max(_SAMPLE_ROWS, k * self.rows_per_component)
+        sizes: list[int] = []
+        size = max(_SAMPLE_ROWS, k * self.rows_per_component)
         while k > 1 and 2 * size < whole.n_rows and not (sizes and cells is not whole):
             sizes.append(size)
             size *= _GROWTH
@@ -70,7 +71,7 @@ class RowSearch:
             solvers = [first, *(solver for solver in solvers[1:] if solver.model.observations.rows is None)]
             best, (history,) = finish(solvers, Candidates.unrun(starts[None]))
         else:
-            best, (history,) = finish(solvers, search(first, starts[None], proposals), proposals and rescue)
+            best, (history,) = finish(solvers, search(first, starts[None], proposals), rescue if proposals else None)
         if best.flaw[0, 0] == Flaw.EMPTY:
             raise ValueError("No start gave a finite fit. Check that each family's log_density is never NaN.")
         return best, history

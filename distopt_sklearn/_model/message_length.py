@@ -34,6 +34,7 @@ def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike |
     log_likelihood, n_rows = model._log_likelihood(X, sample_weight)
     values, density = model._read(X, reset=False), model._fitted()
     frequencies = read_frequencies(sample_weight, len(values))
+    raw, values = values, values if isinstance(density, ColumnDensity) else density.without_codes(values)[0]
     columns = [(x[counted], frequencies[counted]) for x in values.T for counted in [~np.isnan(x) & (frequencies > 0)]]
     for column, (x, _) in enumerate(columns):
         if not len(x):
@@ -44,6 +45,9 @@ def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike |
     else:
         scales = [measure(*column, step or None) for column, step in zip(columns, model.resolution_, strict=True)]
         totals, length = [weights.sum() for _, weights in columns], 0.0
+        for cells, scale, points in zip(raw.T, scales, density.point_masses, strict=False):
+            length += _point_masses_cost([point.size for point in points], cells, scale.accuracy, n_rows)
+        length += _shares_cost([1 - density.background_share, density.background_share], n_rows)
         for column, (scale, total) in enumerate(zip(scales, totals, strict=True)):
             marginals = partial(log_normal, mean=model.means_[:, [column]], std=model.stds_[:, [column]])
             length -= total * (np.log(scale.accuracy) - model.weights_ @ scale.grid_excess(marginals))
@@ -67,20 +71,28 @@ def _column_terms(density: ColumnDensity, x: Array, weights: Array) -> tuple[Sca
     telling = plain if plain.any() else ~plain
     values, counts = np.clip(x[telling], *closed(recording.censoring)), weights[telling]
     scale = measure(values, counts, None if recording.rounded_logs else recording.rounding.typical or None)
-    length = len(density.point_masses) * np.log1p(np.ptp(x) / scale.accuracy)
+    length = _point_masses_cost([point.size for point in density.point_masses], x, scale.accuracy, weights.sum())
     length -= weights[measured].sum() * np.log(scale.accuracy)
-    rest, stray = 1 - density.point_share, density.background_share
-    sources = np.array([rest * (1 - stray), rest * stray, *(point.size for point in density.point_masses)])
-    if np.count_nonzero(sources) > 1:
-        used = sources[None, sources > 0]
-        length += multistate_cost(used, used * weights.sum())
-    return measure(np.log(values), counts) if recording.log_scale else scale, sources[0] * weights.sum(), length
+    rest, stray = (1 - density.point_share) * weights.sum(), density.background_share
+    length += _shares_cost([1 - stray, stray], rest)
+    return measure(np.log(values), counts) if recording.log_scale else scale, (1 - stray) * rest, length
+
+
+def _shares_cost(shares: list[float], n_rows: float) -> float:
+    used = np.array([[share for share in shares if share > 0]])
+    return multistate_cost(used, used * n_rows) if used.size > 1 else 0.0
+
+
+def _point_masses_cost(shares: list[float], cells: Array, accuracy: float, n_rows: float) -> float:
+    """Return the nats that state the value and the share of each point mass in a column."""
+    values = len(shares) * np.log1p((np.nanmax(cells) - np.nanmin(cells)) / accuracy)
+    return values + _shares_cost([1 - sum(shares), *shares], n_rows)
 
 
 def _gaussians_cost(model: Any, scales: list[Scale], counts: Array) -> float:
     """Return the cost of all means and covariances, given the (k, d) weight behind each mean."""
     log_volumes, extents = stacked(scales, "log_volume"), stacked(scales, "extent")
-    form, rows = getattr(model, "covariance_type", "diag"), counts.mean(axis=1)
+    form, rows = getattr(model, "covariance_type", "full"), counts.mean(axis=1)
     if form == "diag" or (form != "tied" and len(scales) == 1):
         return normal_cost(np.broadcast_to(log_volumes, counts.shape), np.log(model.stds_), counts)
     if form == "full":

@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.cells import read_numbers
 from .._data.frames import keeps_index
 from .._kernels.arrays import Array, blocks
+from .._model.storage import Storable
 from .._parallel import run_tasks
 from .._validation import check_choice, check_n_jobs, check_number, read_weights, resolve_seed, unchanged_on_error
 from ..mixture.evolutionary import EvolutionaryGMM
@@ -21,7 +22,7 @@ _CELLS_PER_TASK, _MAX_COLUMNS_PER_TASK = 2**20, 128
 
 
 @keeps_index
-class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, Storable):
     """Like ``KBinsDiscretizer``, but each column is cut where ``EvolutionaryGMM`` would cut it alone.
 
     NaN stays NaN. A column that cannot be fitted, such as a constant or empty one, becomes a single group and is
@@ -61,6 +62,8 @@ class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     array([[ 0.,  1.],
            [ 1., nan]])
     """
+
+    _stored = ("estimators_", "reasons_")
 
     def __init__(
         self,
@@ -120,6 +123,9 @@ class MixtureDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         found = [outcome for part in parts for outcome in part]
         self.estimators_ = [None if isinstance(outcome, str) else outcome for outcome in found]
         self.reasons_ = np.array([outcome if isinstance(outcome, str) else "" for outcome in found], dtype=object)
+        self._restore()
+
+    def _restore(self) -> None:
         self.boundaries_ = [np.empty(0) if model is None else model.boundaries_ for model in self.estimators_]
         self.n_components_ = np.array([len(borders) + 1 for borders in self.boundaries_])
 

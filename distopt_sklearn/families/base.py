@@ -150,7 +150,7 @@ class Family(BaseEstimator, metaclass=ABCMeta):
         for column in [] if self._reads_sequences else table.columns():
             if not self._observed(column).any():
                 raise ValueError(f"Every cell of {column.title()} is missing. Drop the column.")
-        self._origin = _Token()
+        self._origin = Origin()
         view = self._view(table)
         if not view.size:
             reason = self._refusal(table, int(np.argmin(view.offset)))
@@ -193,10 +193,10 @@ class Family(BaseEstimator, metaclass=ABCMeta):
         return self.log_density(x) if len(x) else x
 
 
-class _Token:
+class Origin:
     """An identity that a prepared family shares with its copies, so that they can share what they derive."""
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Token":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Origin":
         return self
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
@@ -16,6 +16,7 @@ from .._data.frames import keeps_index
 from .._fit.restarts import Task, best_fit
 from .._kernels.arrays import Array
 from .._model.density import Density, Fit
+from .._model.storage import Storable
 from .._parallel import run_tasks
 from .._validation import (
     MAX_COMPONENTS,
@@ -30,7 +31,7 @@ from .._validation import (
 
 
 @keeps_index
-class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, BaseEstimator, metaclass=ABCMeta):
+class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, Storable, metaclass=ABCMeta):
     """Base class of the mixtures: a density, a clusterer and a transformer in one.
 
     ``sample_weight`` is always read as frequencies: a weight of 3 is the row written three times. A row with nothing
@@ -57,6 +58,8 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
     verbose: int
 
     _density: Density
+    _result: Fit
+    _stored = ("_result", "seed_")
 
     @abstractmethod
     def _fit(self, X: Any, weights: Array | None, seed: int) -> Fit:
@@ -74,7 +77,7 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
         """Take on a fit, and publish it as attributes."""
-        self._density = fit.density
+        self._result, self._density = fit, fit.density
         self._n_features_out = len(fit.density.weights)
         self.weights_ = fit.density.weights
         self.converged_ = bool(fit.converged)
@@ -82,6 +85,9 @@ class BaseMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixi
         self.n_iter_ = len(fit.history)
         self.seed_ = seed
         return self
+
+    def _restore(self) -> None:
+        self._adopt(self._result, self.seed_)
 
     def _best_of(self, fit_task: Callable[[range, np.random.Generator], Fit], tasks: list[Task]) -> Fit:
         return best_fit(run_tasks(fit_task, tasks, n_jobs=self.n_jobs, verbose=self.verbose, description="restarts"))

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from .._data.bins import Binning
 from .._data.grouped import reduce_histogram
@@ -19,11 +20,11 @@ from .._fit.restarts import Task, best_fit
 from .._kernels.arrays import Array
 from .._model.chi_square import chi_square
 from .._model.column import ColumnDensity
-from .._model.density import Fit
+from .._model.density import Density, Fit
 from .._model.message_length import gaussian_message_length
+from .._model.table import TableDensity
 from .._validation import check_choice, resolve_seed, unchanged_on_error
 from ..families._covariance import check_matrices
-from . import _storage
 from ._arguments import check_limits, read_components, read_histogram, read_limits, read_points, read_resolution
 from ._complaints import EmptyGroupWarning as EmptyGroupWarning
 from ._complaints import empty_groups, not_one_column
@@ -239,7 +240,7 @@ class BaseGaussianMixture(BaseMixture):
         model = cls(**{**parameters, "n_components": len(components[0])})
         model._check_parameters()
         model._refuse_one_column_options(components[1].shape[1])
-        fit = Fit(_storage.density_of(model, *components))
+        fit = Fit(_known_density(model, *components))
         model.n_features_in_ = components[1].shape[1]
         model._adopt(fit, 0)._warn_about(fit)
         return model
@@ -281,16 +282,22 @@ class BaseGaussianMixture(BaseMixture):
         """Return the groups of a one-column model as a ``scipy.stats.Mixture``, in original units."""
         return to_scipy(self._column("to_scipy"))
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the fitted model as plain data that ``json`` writes and ``from_dict`` restores exactly."""
-        self._fitted()
-        return _storage.to_dict(self)
-
-    @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> Self:
-        """Return the model that ``to_dict`` described."""
-        return _storage.from_dict(cls, content)
-
 
 def _fit_one(plan: ColumnEM | ColumnEvolution, sample: Sample, starts: range, rng: np.random.Generator) -> Fit:
     return plan.fit([sample], starts, rng)[0]
+
+
+def _known_density(model: Any, weights: Array, means: Array, stds: Array) -> Density:
+    """Return the density of known (k, d) components, read as the model's parameters say."""
+    kind = getattr(model, "covariance_type", "full")
+    if (kind == "tied" and np.ptp(stds, axis=0).any()) or (kind == "spherical" and np.ptp(stds, axis=1).any()):
+        raise ValueError(f"These stds differ where covariance_type={kind!r} makes them equal. Use 'full'.")
+    if means.shape[1] > 1:
+        full = stds[..., None] ** 2 * np.eye(means.shape[1])
+        covariances = {"full": full, "tied": full[0], "diag": stds**2, "spherical": stds[:, 0] ** 2}[kind]
+        return TableDensity(weights, means, covariances, kind)
+    recording = model._recording_options().read(np.empty(0), np.empty(0))
+    start, end = ndtr((recording.window()[:, None] - means[:, 0]) / stds[:, 0])
+    if weights @ (end - start) < 1e-9:
+        raise ValueError(f"The components have no mass inside truncation={model.truncation}. Check the units.")
+    return ColumnDensity(weights, means[:, 0], stds[:, 0], recording, ordered=model._ordered, tied=kind == "tied")

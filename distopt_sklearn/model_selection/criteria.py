@@ -110,7 +110,8 @@ class Selection:
         sizes = range(1, self.max_components + 1)
         for k in tqdm(sizes, desc="components") if self.verbose else sizes:
             found.append(self._scored(k, "mml"))
-            if k - 1 - np.nanargmin([candidate.value for candidate in found]) >= _MML_PATIENCE:
+            # Around a stray value the lengths jump about, and two failures say nothing of the next.
+            if not self.allow_collapse and k - 1 - np.nanargmin([one.value for one in found]) >= _MML_PATIENCE:
                 break
         return found
 

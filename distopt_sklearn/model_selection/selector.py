@@ -4,13 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.base import DensityMixin, MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.frames import as_table, keeps_index
 from .._kernels.arrays import Array
+from .._model.storage import Storable
 from .._validation import check_choice, check_n_jobs, check_number, check_verbose, read_weights, resolve_seed
 from ..inference._refitting import as_row_counts
 from ..mixture.base import BaseMixture
@@ -19,11 +20,11 @@ from ..mixture.family import FamilyMixture
 from .criteria import Selection
 
 MAX_CANDIDATES = 50
-_BORROWED = ("cdf", "ppf", "is_outlier", "summary", "to_scipy", "to_dict", "message_length")
+_BORROWED = ("cdf", "ppf", "is_outlier", "summary", "to_scipy", "message_length")
 
 
 @keeps_index
-class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEstimator):
+class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, Storable):
     """Fit a mixture with 1, 2, ... components, and then act as the chosen one.
 
     Its methods and fitted attributes, such as ``boundaries_`` and ``summary()``, are those of ``best_estimator_``.
@@ -63,6 +64,8 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
     >>> MixtureSelector(random_state=0).fit(load_old_faithful().waiting).n_components_
     2
     """
+
+    _stored = ("best_estimator_", "n_components_", "criterion_", "results_")
 
     def __init__(
         self,
@@ -135,7 +138,7 @@ class MixtureSelector(MetaEstimatorMixin, TransformerMixin, DensityMixin, BaseEs
             "eligible": np.array([candidate.eligible for candidate in found]),
             "note": np.array([candidate.note for candidate in found], dtype=object),
         }
-        vars(self).update(best_estimator_=model, n_components_=best + 1, criterion_=criterion, results_=results)
+        self.__dict__.update(best_estimator_=model, n_components_=best + 1, criterion_=criterion, results_=results)
         return self
 
     def __getattr__(self, name: str) -> Any:

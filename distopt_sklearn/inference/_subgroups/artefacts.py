@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..._data.sample import collapse
+from ..._data.point_masses import CODE_GAP
+from ..._data.sample import codes_of, collapse
 from ..._kernels.arrays import Array
 from .tally import AROUND, Measured, Tally
 
@@ -15,7 +16,7 @@ _LEAST_RIPPLES = 4  # two real groups make three turns
 def without_artefacts(tally: Tally) -> Tally:
     """Return the tally with codes dropped, preferred digits rounded away and lone spikes levelled."""
     tally = _with_one_spelling(tally)
-    suspects = np.concatenate(_codes_and_spikes(tally))
+    suspects = np.concatenate([_remote_ties(tally), _spikes(tally)])
     if not len(suspects):
         return tally
     columns = [tally.column(index) for index in range(len(tally.n))]
@@ -61,10 +62,10 @@ def _with_one_spelling(tally: Tally) -> Tally:
 
 
 def _cleaned(values: Array, counts: Array) -> tuple[Array, Array]:
+    codes = codes_of(values, counts)
+    values, counts = np.delete(values, codes), np.delete(counts, codes)
     for coarsenings in range(_COARSENINGS + 1):
-        codes, spikes = _codes_and_spikes(Tally.of_columns([(values, counts)]))
-        counts = counts.copy()
-        counts[codes] = 0
+        spikes = _spikes(Tally.of_columns([(values, counts)]))
         if coarsenings == _COARSENINGS or len(spikes) < _LEAST_HEAPS or counts[spikes].sum() < 0.1 * counts.sum():
             break
         gaps = np.sort(np.diff(values[spikes]))
@@ -73,11 +74,22 @@ def _cleaned(values: Array, counts: Array) -> tuple[Array, Array]:
         steps = np.rint((values - anchor) / period + [[-1e-3], [1e-3]])
         values, counts = collapse(anchor + period * steps.ravel(), np.tile(counts / 2, 2))
     counts[spikes] = np.maximum(counts[spikes - 1], counts[spikes + 1])
-    return values[counts > 0], counts[counts > 0]
+    return values, counts
 
 
-def _codes_and_spikes(tally: Tally) -> tuple[Array, Array]:
-    """Return the positions of repeated values far from all others, and of those that tower over close neighbours."""
+def _remote_ties(tally: Tally) -> Array:
+    """Return the positions of repeated values in columns with a gap wide enough for ``codes_of`` to look at."""
+    tied = np.flatnonzero(tally.counts >= 2)
+    column, first, last = tally.column_of(tied), tally.bounds[:-1], tally.bounds[1:] - 1
+    gaps = np.append(np.diff(tally.values), 0.0)
+    gaps[last] = 0.0
+    trim = (last - first) // 4
+    middle = tally.values[last - trim] - tally.values[first + trim]
+    return tied[(np.maximum.reduceat(gaps, first) > CODE_GAP * middle)[column]] if len(tied) else tied
+
+
+def _spikes(tally: Tally) -> Array:
+    """Return the positions of repeated values that tower over close neighbours."""
     tied = np.flatnonzero(tally.counts >= 2)
     column = tally.column_of(tied)
     first, last = tally.bounds[column], tally.bounds[column + 1] - 1
@@ -87,12 +99,9 @@ def _codes_and_spikes(tally: Tally) -> tuple[Array, Array]:
     near = np.clip(tied + AROUND, first, last)
     counts = tally.counts[near]
     below, above = np.diff(tally.values[near[1:4]], axis=0)
-    room = np.minimum(np.where(tied == first, np.inf, below), np.where(tied == last, np.inf, above))
-    alone = (size > 1) & (room > span * np.maximum(0.25, 3 / np.maximum(size - 2 * trim, 1)))
-    is_code = alone & ((counts[2] <= 0.1 * tally.n[column]) | (room > 15 * span))
 
     beside, further = (counts[1] + counts[3]) / 2, (counts[0] + counts[4]) / 2
     towers = np.sqrt(counts[2]) - np.sqrt(np.maximum(counts[1], counts[3])) > 1.4
     # A real peak goes on falling on both sides; a spike stands on level ground.
     abrupt = (further > 0.4 * beside) & (counts[2] - beside > 1.5 * (beside - further))
-    return tied[is_code], tied[towers & abrupt & (below + above < span / 5)]
+    return tied[towers & abrupt & (below + above < span / 5)]
