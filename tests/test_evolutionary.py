@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::distopt_sklearn.EmptyGroupWarni
 @pytest.mark.parametrize(
     "options",
     [
-        *({"objective": objective} for objective in ("auto", "chi2", "pde", "likelihood")),
+        *({"objective": objective} for objective in ("auto", "chi2", "deviance", "pde", "likelihood")),
         {"n_bins": 30},
         {"n_bins": np.arange(-4, 15, 0.5)},
         {"binning": "uniform"},
@@ -32,7 +32,7 @@ def test_every_objective_and_setting_finds_the_groups(options):
     assert_allclose(model.means_[:, 0], [0, 6, 11], atol=0.2)
     assert_allclose(model.stds_[:, 0], [1, 1.2, 0.7], atol=0.15)
     assert_allclose(model.weights_, [0.5, 0.3, 0.2], atol=0.03)
-    assert model.objective_ == options.get("objective", "chi2").replace("auto", "chi2")
+    assert model.objective_ == options.get("objective", "auto").replace("auto", "deviance")
 
 
 @pytest.mark.parametrize("options", [{}, {"objective": "pde"}, {"polish": False, "n_generations": 5}])

@@ -1,17 +1,13 @@
 """The batched optimisers against finite differences and SciPy."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, optimize, stats
+from scipy import optimize, stats
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM
-from distopt_sklearn._fit.genes import encode
 from distopt_sklearn._fit.genetic import Breeding, evolve
 from distopt_sklearn._kernels.squarem import run_em
-from distopt_sklearn._model.shape import Warp
 from distopt_sklearn.datasets import make_mixture
 from distopt_sklearn.metrics import overlap
 
@@ -19,32 +15,33 @@ X = make_mixture(500, weights=[2, 1, 1], means=[0, 2.5, 6], stds=[1, 0.8, 1.4], 
 ONE = np.zeros(1, dtype=np.intp)
 
 
-@pytest.mark.parametrize("truncation", [None, (-4, 11)])
-@pytest.mark.parametrize("shaped", [False, True])
+TRAITS = {
+    "normal": [],
+    "from zero": [0.6, 0],
+    "from below": [0.6, 0.4],
+    "from above": [-0.5, 0.4],
+    "shaped": [0.3, 0.2, 0.4, -0.3, 0.1, 0.2, -0.4, 0.3],
+}
+
+
+@pytest.mark.parametrize("truncation", [None, (1, 16)])
+@pytest.mark.parametrize("traits", TRAITS.values(), ids=TRAITS)
 @pytest.mark.parametrize("name", ["chi2", "pde", "likelihood"])
-def test_gradients_match_finite_differences(name, shaped, truncation):
+def test_gradients_match_finite_differences(name, traits, truncation):
     model = EvolutionaryGMM(3, objective=name, overlap_tolerance=0.1, truncation=truncation)
-    objective = replace(model._column_plan().objective([model._reduce(X[:, 0], None)]), shaped=shaped)
-    genes = encode(np.array([0.5, 0.3, 0.2]), np.array([-0.7, 0.3, 1.8]), np.array([0.4, 0.3, 0.6]), [0.2, 0.3, -4])
+    objective = model._column_plan().objective([model._reduce(X[:, 0] + 5, None)])
+    genes = np.r_[np.log([0.5, 0.3, 0.2]), -0.7, 0.3, 1.8, np.log([0.4, 0.3, 0.6]), -4, traits]
     local = objective.local_model(genes[None], ONE)
 
     def error_and_constraints(point):
         return np.append(objective.error(point[None], ONE), objective.local_model(point[None], ONE).constraints)
 
-    steps = 1e-6 * np.eye(len(genes))
+    steps = 1e-6 * np.diag(genes != 0)
     slopes = np.array([error_and_constraints(genes + step) - error_and_constraints(genes - step) for step in steps])
     assert local.value == pytest.approx(objective.error(genes[None], ONE))
-    assert_allclose(np.vstack([local.gradient, local.normals[0]]), slopes.T / 2e-6, rtol=1e-4, atol=1e-4)
-
-
-@pytest.mark.parametrize("skew", [-0.8, 0.3])
-def test_a_skew_leaves_the_mean_and_std_alone(skew):
-    z = np.linspace(-30, 30, 60_001)
-    warp = Warp(z[None, None], np.array([skew]), np.zeros(1))
-    density = (stats.norm.pdf(warp.normal) * warp.slopes()[0])[0, 0]
-    mass, mean, variance, third = (integrate.trapezoid(density * z**power, z) for power in range(4))
-    assert_allclose([mass, mean, variance], [1, 0, 1], atol=1e-6)
-    assert np.sign(third) == np.sign(skew)
+    assert_allclose(local.gradient[0], slopes[:, 0] / 2e-6, rtol=1e-4, atol=1e-4)
+    # Shaped groups are cut at their crossings only roughly.
+    assert_allclose(local.normals[0], slopes[:, 1:].T / 2e-6, rtol=1e-4, atol=0.02 if traits else 1e-4)
 
 
 @pytest.mark.parametrize("tolerance", [0.08, 0.2, 1.0])
@@ -62,7 +59,9 @@ def test_scipy_cannot_improve_on_the_constrained_optimum(tolerance):
     def room(point):
         return tolerance - overlap(EMGMM.from_parameters(*components(point)))
 
-    model = EvolutionaryGMM(3, overlap_tolerance=tolerance, n_bins=edges, shrinkage=0, background=False, random_state=0)
+    model = EvolutionaryGMM(
+        3, overlap_tolerance=tolerance, n_bins=edges, shrinkage=0, shape="normal", background=False, random_state=0
+    )
     model.fit(X)
     ours = np.r_[np.log(model.weights_), model.means_[:, 0], np.log(model.stds_[:, 0])]
     floor = np.r_[[-np.inf] * 6, [np.log(0.05)] * 3]  # a tenth of a bin

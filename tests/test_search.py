@@ -5,8 +5,8 @@ import pytest
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM, FamilyMixture
 from distopt_sklearn import families as f
-from distopt_sklearn._fit import columns, em, partitions, row_proposals, tables
-from distopt_sklearn._fit.column_proposals import ColumnProposals
+from distopt_sklearn._fit import column_em, em, partitions, row_proposals, tables
+from distopt_sklearn._fit.column_proposals import Relocations
 from distopt_sklearn.mixture import em as estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -37,12 +37,12 @@ def rare_class(seed):
     return rng.normal(np.repeat([[0, 0, 0], [5, 5, 0], [1, 9, 12]], [30_000, 20_000, 6], axis=0))
 
 
-def nothing_wanted(self, found):
+def nothing_wanted(self, found, starts):
     return np.zeros(len(found.loss), dtype=bool)
 
 
 def no_broad(*arguments, broad=False, **options):
-    return ColumnProposals(*arguments, **options)
+    return Relocations(*arguments, **options)
 
 
 def one_generation(self, size, _, breeding=EvolutionaryGMM._breeding):
@@ -51,20 +51,20 @@ def one_generation(self, size, _, breeding=EvolutionaryGMM._breeding):
 
 # stage: (what removes it, the estimator, the data)
 STAGES = {
-    "column moves, EM": ((ColumnProposals, "wanted", nothing_wanted), EMGMM(5), lambda: column(9, 5, 300)),
+    "column moves, EM": ((Relocations, "wanted", nothing_wanted), EMGMM(5), lambda: column(9, 5, 300)),
     "column moves, polish": (
-        (ColumnProposals, "wanted", nothing_wanted),
+        (Relocations, "wanted", nothing_wanted),
         EvolutionaryGMM(7, random_state=0),
         lambda: column(5, 7, 600),
     ),
-    "broad component": ((columns, "ColumnProposals", no_broad), EMGMM(3), lambda: column(19, 3, 400, strays=20)),
+    "broad component": ((column_em, "Relocations", no_broad), EMGMM(3), lambda: column(19, 3, 400, strays=20)),
     "generations": (
         (EvolutionaryGMM, "_breeding", one_generation),
         EvolutionaryGMM(5, overlap_tolerance=0.05, random_state=0),
         lambda: column(7, 5, 300),
     ),
     "finalists": ((em, "_FINALISTS", 1), EMGMM(4), lambda: column(9, 4, 150, "heavy")),
-    "twins": ((columns, "without_twins", lambda found: found), EMGMM(4), lambda: column(9, 4, 150, "heavy")),
+    "twins": ((column_em, "without_twins", lambda found: found), EMGMM(4), lambda: column(9, 4, 150, "heavy")),
     "splits": ((row_proposals, "_MOST_SPLITS", 0), EMGMM(5), lambda: table(8, 5, 150, 4)),
     "replants": ((row_proposals, "_REPLANTS", 0), EMGMM(4), lambda: table(8, 4, 200, 6)),
     "softening": ((row_proposals, "_SOFTENINGS", 0), EMGMM(5), lambda: table(8, 5, 150, 4)),

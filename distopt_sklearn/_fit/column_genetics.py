@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels.arrays import Array, take
-from .column_proposals import largest_excess, partition_starts, plain_extras, relocate
-from .genes import BACKGROUND, N_EXTRAS, SKEW, encode, in_order, n_components
+from .column_proposals import largest_excess, partition_starts, relocate, thin_background
+from .genes import Layout
 from .genetic import Breeding, evolve
 from .histograms import Histograms
 from .objective import Objective
@@ -30,8 +30,8 @@ def evolve_columns(
     objective: Objective, strategy: Strategy, n_islands: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return the (columns, islands, p) best genes, and the (columns, generations) least errors."""
-    histograms, k = objective.histograms, objective.k
-    n_columns, count, p = len(histograms.n), n_islands * strategy.breeding.population_size, 3 * k + N_EXTRAS
+    histograms, layout, k = objective.histograms, objective.layout, objective.layout.k
+    n_columns, count, p = len(histograms.n), n_islands * strategy.breeding.population_size, layout.lengths[0]
 
     if count * k * histograms.edges.shape[1] > _MAX_CELLS:
         raise ValueError(
@@ -44,7 +44,7 @@ def evolve_columns(
 
     def tidy(genes: Array) -> Array:
         flat, columns = flattened(genes)
-        return in_order(objective.clip(flat, columns)).reshape(genes.shape)
+        return layout.in_order(objective.clip(flat, columns)).reshape(genes.shape)
 
     def assess(genes: Array) -> tuple[Array, Array, Array]:
         flat, columns = flattened(genes)
@@ -55,7 +55,7 @@ def evolve_columns(
             if strategy.polish:  # the polish will meet the cap, so a near miss is still a good start
                 errors += 2 * n * np.maximum(expectation.binned_overlap() - objective.tolerance, 0) ** 2
             else:
-                past = objective.overlap(flat) - objective.tolerance
+                past = objective.overlap(flat, columns) - objective.tolerance
                 errors += (past > 0) * (1 + past) * 10 * n * n
         if not strategy.guided_mutation:
             return genes, errors, errors
@@ -63,17 +63,19 @@ def evolve_columns(
 
     def mutate(genes: Array, hints: Array, progress: float) -> Array:
         if not strategy.guided_mutation:
-            return tidy(redraw(histograms, genes, rng) if progress < _FOCUS_FROM else jitter(genes, progress, rng))
-        mutants = jitter(genes, progress, rng)
+            return tidy(
+                redraw(layout, histograms, genes, rng) if progress < _FOCUS_FROM else jitter(k, genes, progress, rng)
+            )
+        mutants = jitter(k, genes, progress, rng)
         moved = np.flatnonzero(rng.random(genes.shape[1]) < 0.3)
         if k > 1 and len(moved):
             merged, target = np.divmod(np.tile(rng.integers(k * (k - 1), size=len(moved)), n_columns), k)
-            relocated = relocate(genes[:, moved].reshape(-1, p), merged, target, hints[:, moved].reshape(-1, 3))
+            relocated = relocate(layout, genes[:, moved].reshape(-1, p), merged, target, hints[:, moved].reshape(-1, 3))
             mutants[:, moved] = relocated.reshape(n_columns, -1, p)
         return tidy(mutants)
 
     if strategy.partition_starts:
-        population = partition_starts(histograms, rng.random((count, k - 1)), N_EXTRAS)
+        population = partition_starts(histograms, rng.random((count, k - 1)))
     else:
         population = uniform_starts(histograms, k, count, rng, spaced=True)
     population = tidy(population).reshape(n_columns, n_islands, -1, p)
@@ -88,26 +90,25 @@ def uniform_starts(histograms: Histograms, k: int, count: int, rng: np.random.Ge
     (lowest, highest), (narrowest, widest) = histograms.mean_range.T, histograms.std_range.T
     means = lowest[:, None, None] + means * (highest - lowest)[:, None, None]
     stds = narrowest[:, None, None] + stds * (_WIDEST_DRAW * widest)[:, None, None]
-    return encode(
-        (weights + 1e-9) / weights.sum(axis=1, keepdims=True), means, stds, plain_extras(histograms, N_EXTRAS)
+    return Layout(k).encode(
+        (weights + 1e-9) / weights.sum(axis=1, keepdims=True), means, stds, thin_background(histograms)
     )
 
 
-def redraw(histograms: Histograms, genes: Array, rng: np.random.Generator) -> Array:
+def redraw(layout: Layout, histograms: Histograms, genes: Array, rng: np.random.Generator) -> Array:
     """Draw a random number of each candidate's genes afresh: the paper's uniform mutation."""
     count, p = genes.shape[1:]
-    order = rng.random((count, p - N_EXTRAS))
+    order = rng.random((count, p - 1))
     chosen = np.zeros((count, p), dtype=bool)
-    chosen[:, :-N_EXTRAS] = order <= np.maximum(rng.random((count, 1)) ** 2, order.min(axis=1, keepdims=True))
-    return np.where(chosen, uniform_starts(histograms, n_components(genes), count, rng), genes)
+    chosen[:, :-1] = order <= np.maximum(rng.random((count, 1)) ** 2, order.min(axis=1, keepdims=True))
+    return np.where(chosen, uniform_starts(histograms, layout.k, count, rng), genes)
 
 
-def jitter(genes: Array, progress: float, rng: np.random.Generator) -> Array:
+def jitter(k: int, genes: Array, progress: float, rng: np.random.Generator) -> Array:
     """Nudge some of the genes, by steps of many sizes that shrink as the search goes on."""
-    k, shape = n_components(genes), genes.shape[1:]
+    shape = genes.shape[1:]
     sizes = 0.5 * 0.1 ** (rng.random((shape[0], 1)) + 0.5 * progress)
     noise = rng.standard_normal(shape) * (rng.random(shape) < 0.3) * sizes
-    noise[:, SKEW:BACKGROUND] = 0.0
     result = genes + noise
     result[..., k : 2 * k] += noise[:, k : 2 * k] * np.expm1(genes[..., 2 * k : 3 * k])
     return result

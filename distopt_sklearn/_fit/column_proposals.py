@@ -6,49 +6,84 @@ import numpy as np
 
 from .._kernels.arrays import Array, take
 from .._model.discrepancy import pearson
-from .expected_counts import ExpectedCounts
-from .genes import BACKGROUND, decode, encode, in_order, n_components
+from .expected_counts import ExpectedCounts, Mixtures
+from .genes import Layout
 from .histograms import N_QUANTILES, Histograms
 from .search import Candidates, Flaw
 
 _ONE_STD = np.array([0.16, 0.5, 0.84])[:, None, None, None]
-# Moves are futile where this share of the starts came this near one fit, with this misfit per bin and this overlap.
+# Relocating is futile where this share of the starts came near one fit, with this misfit per bin and this overlap.
 _CONSENSUS, _CLOSE_FIT, _APART = 0.5, 1.3, 0.4
 _BROAD_WEIGHT = 0.05
 _MOST_COMPARED = 16
 _TWINS = 0.5  # the shift in standard units, plus the log ratio of spreads, within which components are alike
+_FIRST_SCALES = np.array([[0.0, 0.0], [0.7, 0.0], [0.7, 0.5], [-0.7, 0.5]])  # the bend and the origin
+_SEED = 1e-3  # the genes of a trait that has just been added
 
 
 @dataclass(frozen=True)
-class ColumnProposals:
+class Relocations:
+    """Merge two components, and use the freed one elsewhere."""
+
+    layout: Layout
     histograms: Histograms
     background: bool
+    alike: float  # the deviance between runs that head for one optimum, as far as the solver takes them
     tolerance: float = 1.0
     broad: bool = False  # likelihood often rewards a slight, wide component, which no partition suggests
     patience = 1
 
     def _expected(self, genes: Array, problems: Array) -> ExpectedCounts:
-        shaped = genes.shape[1] % 3 == 0 and bool(genes[:, -3:-1].any())
-        return ExpectedCounts(self.histograms, genes, problems, background=self.background, shaped=shaped)
+        return ExpectedCounts(Mixtures(self.layout, self.histograms, genes, problems), self.background)
 
-    def wanted(self, found: Candidates) -> Array:
+    def wanted(self, found: Candidates, starts: Candidates) -> Array:
         expected = self._expected(found.theta[:, 0], np.arange(len(found.theta)))
-        agreeing = found.agreement(4.0 if self.broad else 0.05)
         misfit = pearson(self.histograms.counts, expected.counts) / self.histograms.n_bins
         apart = expected.binned_overlap() < min(_APART, 0.9 * self.tolerance)
-        settled = (agreeing >= _CONSENSUS) & (misfit < _CLOSE_FIT) & apart & (found.loss.shape[1] > 2)
-        return ~settled | (found.flaw[:, 0] > 0)
+        settled = (
+            (starts.agreement(self.alike) >= _CONSENSUS) & (misfit < _CLOSE_FIT) & apart & (starts.loss.shape[1] > 2)
+        )
+        return (~settled | (found.flaw[:, 0] > 0)) & (self.layout.k > 1)
 
     def moves(self, theta: Array, problems: Array) -> Array:
-        moves = [relocations(theta, largest_excess(self.histograms, self._expected(theta, problems).counts, problems))]
+        excess = largest_excess(self.histograms, self._expected(theta, problems).counts, problems)
+        moves = [relocations(self.layout, theta, excess)]
         if self.broad:
             low, middle, high = self.histograms.quantiles[problems][:, [4, N_QUANTILES // 2, -5]].T
             wide = np.column_stack([np.full(len(theta), _BROAD_WEIGHT), middle, high - low + 1])
-            moves.append(relocations(theta, wide, splits=False))
+            moves.append(relocations(self.layout, theta, wide, splits=False))
         return np.concatenate(moves, axis=1)
 
 
-def partition_starts(histograms: Histograms, cuts: Array, n_extras: int = 1) -> Array:
+@dataclass(frozen=True)
+class TraitMoves:
+    """Add or take away a scale, its origin, the skews or the tails."""
+
+    layout: Layout
+    histograms: Histograms
+    scaled: bool  # the scale may bend
+    patience = 1
+
+    def wanted(self, found: Candidates, starts: Candidates) -> Array:
+        return np.ones(len(found.loss), dtype=bool)
+
+    def moves(self, theta: Array, problems: Array) -> Array:
+        layout, rows = self.layout, np.arange(len(theta))
+        moves = theta[:, None].repeat(3 + 3 * self.scaled, axis=1)
+        for move, places in enumerate([[layout.skews], [layout.tails], [layout.skews, layout.tails]]):
+            for place in places:
+                moves[:, move, place] = _SEED * ~theta[:, place].any(axis=1, keepdims=True)
+        if self.scaled:
+            # The scales are straight, from zero, from below the data and from above: each move tries another.
+            bend, shift = theta[:, layout.power], theta[:, layout.origin]
+            now = np.where(bend == 0, 0, np.where(shift == 0, 1, 2 + (bend < 0)))
+            others = (now[:, None] + np.arange(1, 4)) % 4
+            others[(others == 1) & np.isnan(self.histograms.origins[problems, :1])] = 2
+            moves[rows, 3:, layout.power : layout.origin + 1] = _FIRST_SCALES[others]
+        return moves
+
+
+def partition_starts(histograms: Histograms, cuts: Array) -> Array:
     """Return the mixtures that describe the rows between (candidates, k - 1) cuts.
 
     Cuts are shares of the bins or, for every fourth candidate from the first, of the rows.
@@ -64,7 +99,7 @@ def partition_starts(histograms: Histograms, cuts: Array, n_extras: int = 1) -> 
     low, middle, high = histograms.quantiles[columns, ranks]
     narrowest = np.maximum(histograms.std_range[:, 0], 2 / histograms.n_bins * 0.25)[:, None, None]
     stds = np.maximum(0.5 * (high - low), np.where(high > low, histograms.std_range[:, :1, None], narrowest))
-    return encode(np.maximum(shares, 0.01), middle, stds, plain_extras(histograms, n_extras))
+    return Layout(cuts.shape[1] + 1).encode(np.maximum(shares, 0.01), middle, stds, thin_background(histograms))
 
 
 def spread_cuts(count: int, k: int, rng: np.random.Generator) -> Array:
@@ -75,11 +110,9 @@ def spread_cuts(count: int, k: int, rng: np.random.Generator) -> Array:
     return cuts
 
 
-def plain_extras(histograms: Histograms, n_extras: int) -> Array:
-    """Return a background of about one row, and normal shapes."""
-    extras = np.zeros((len(histograms.n), 1, n_extras))
-    extras[:, 0, BACKGROUND] = np.log(0.003 + 0.5 / np.maximum(histograms.n, 10))
-    return extras
+def thin_background(histograms: Histograms) -> Array:
+    """Return the (columns, 1, 1) gene of a background of about one row."""
+    return np.log(0.003 + 0.5 / np.maximum(histograms.n, 10))[:, None, None]
 
 
 def largest_excess(histograms: Histograms, expected: Array, columns: Array) -> Array:
@@ -94,12 +127,12 @@ def largest_excess(histograms: Histograms, expected: Array, columns: Array) -> A
     return np.stack([share, histograms.marks[columns, worst], 0.6 * histograms.widths[columns, worst]], axis=1)
 
 
-def relocate(genes: Array, merged: Array, target: Array, excess: Array) -> Array:
+def relocate(layout: Layout, genes: Array, merged: Array, target: Array, excess: Array) -> Array:
     """Merge components ``merged`` and ``merged + 1`` of (b, p) ordered genes, and use the freed one elsewhere.
 
     It splits component ``target`` or, where that names the freed one itself, moves to the ``excess``.
     """
-    parts = np.array(decode(genes))
+    parts = np.array(layout.decode(genes))
     rows, freed = np.arange(len(genes)), merged + 1
     (w1, m1, s1), (w2, m2, s2) = parts[:, rows, merged], parts[:, rows, freed]
     share = w2 / (w1 + w2)
@@ -110,22 +143,22 @@ def relocate(genes: Array, merged: Array, target: Array, excess: Array) -> Array
     weight, mean, std = parts[:, rows, target]
     parts[:, rows, target] = weight / 2, mean - 0.8 * std, 0.6 * std
     parts[:, rows, freed] = np.where(target == freed, excess.T, (weight / 2, mean + 0.8 * std, 0.6 * std))
-    return encode(parts[0], parts[1], parts[2], genes[:, 3 * n_components(genes) :])
+    return layout.encode(parts[0], parts[1], parts[2], genes[:, layout.background :])
 
 
-def relocations(genes: Array, excess: Array, *, splits: bool = True) -> Array:
+def relocations(layout: Layout, genes: Array, excess: Array, *, splits: bool = True) -> Array:
     """Return the (b, moves, p) ways to relocate a component of (b, p) genes: to the ``excess``, or to split another."""
-    k = n_components(genes)
+    k = layout.k
     merged, target = np.divmod(np.arange(k * (k - 1)), k) if splits else (np.arange(k - 1), np.arange(1, k))
-    parents, places = (part.repeat(len(merged), axis=0) for part in (in_order(genes), excess))
-    moves = relocate(parents, np.tile(merged, len(genes)), np.tile(target, len(genes)), places)
+    parents, places = (part.repeat(len(merged), axis=0) for part in (layout.in_order(genes), excess))
+    moves = relocate(layout, parents, np.tile(merged, len(genes)), np.tile(target, len(genes)), places)
     return moves.reshape(len(genes), len(merged), genes.shape[1])
 
 
-def without_twins(found: Candidates) -> Candidates:
+def without_twins(layout: Layout, found: Candidates) -> Candidates:
     """Return the best ranked candidates, less those that are crawling toward the same optimum as a better one."""
     found = found.first(_MOST_COMPARED)
-    _, means, stds = decode(in_order(found.theta.reshape(-1, found.theta.shape[-1])).reshape(found.theta.shape))
+    _, means, stds = layout.decode(layout.in_order(found.theta))
     apart = np.abs(means[:, :, None] - means[:, None]) / np.minimum(stds[:, :, None], stds[:, None])
     apart = (apart + np.abs(np.log(stds[:, :, None] / stds[:, None]))).max(axis=-1)
     return found._replace(flaw=np.where(np.tril(apart < _TWINS, -1).any(axis=2), Flaw.EMPTY, found.flaw)).ranked()

@@ -114,7 +114,7 @@ def _subset(batch: Batch, rows: Array) -> Batch:
 
 def _propose(here: LocalModel, runs: _Runs) -> _Move:
     step, prices = _step(here, runs)
-    step *= np.minimum(1.0, _LONGEST_STEP / (np.abs(step / here.units).max(axis=1, keepdims=True) + 1e-300))
+    step *= _LONGEST_STEP / np.maximum(np.abs(step / here.units).max(axis=1, keepdims=True), _LONGEST_STEP)
     trial = np.minimum(np.maximum(runs.points + step, runs.low), runs.high)
     step = trial - runs.points
     bent, charge = np.vecdot(runs.curvature, step[:, None]), _charge(here.constraints, runs)
@@ -127,7 +127,7 @@ def _advance(here: LocalModel, there: LocalModel, runs: _Runs, move: _Move) -> t
     """Take the steps that gain, and learn from all of them."""
     gain = move.merit - there.value - _charge(there.constraints, runs)
     better = gain > -1e-10 * (1 + np.abs(move.merit))
-    quality = gain / np.maximum(move.foreseen, 1e-300)
+    quality = gain / np.maximum(move.foreseen, 1e-100)
     damping = np.maximum(runs.damping * np.where(quality > 0.6, 0.15, np.where(quality > 0.2, 0.7, 2.0)), 1e-7)
     # Gauss-Newton is quick far out, but misses the curvature of a poor fit and of the constraints (Fletcher & Xu).
     fresh = gain > 0.1 + 0.01 * np.abs(move.merit)

@@ -8,13 +8,19 @@ import numpy as np
 from .._data.sample import Sample
 from .._kernels.arrays import FAR, Array, stack_padded
 from .._model.background import MAX_SHARE, Background
-from .genes import BACKGROUND, N_EXTRAS, SKEW, TAILS
+from .._model.curves import LOG_POWER
+from .genes import Layout
 
 N_QUANTILES = 400
 _QUANTILE_LEVELS = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
-_LOG_WEIGHT_LIMIT = 12.0
-_MAX_SKEW = 1.0
-_MAX_TAILS = 2.0
+_RANGES = {
+    "weights": (-12.0, 12.0),
+    "background": (0.0, np.log(MAX_SHARE / (1 - MAX_SHARE))),
+    "power": (LOG_POWER - 1, 1 - LOG_POWER),  # as the bend: at either end a logarithm, or from zero a square
+    "origin": (-8.0, 5.0),
+    "skews": (-3.0, 3.0),  # where one side is a sheer edge
+    "tails": (-2.0, 1.0),
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Histograms:
     quantiles: Array  # (p, N_QUANTILES)
     mean_range: Array  # (p, 2)
     std_range: Array  # (p, 2)
+    origins: Array  # (p, 5), what the origin of a scale is measured from
 
     @classmethod
     def of(cls, sample: Sample, inner_edges: Array) -> "Histograms":
@@ -54,6 +61,7 @@ class Histograms:
             quantiles[:N_QUANTILES],
             (values[0] - reach[0], values[-1] + reach[1]),
             (floor, max(extent, 2 * floor)),
+            _origins(sample, quantiles[:N_QUANTILES]),
         )
         return cls(*(np.asarray(part)[None] for part in parts))
 
@@ -74,13 +82,27 @@ class Histograms:
         copies = Histograms(*(getattr(self, field.name).repeat(len(counts), axis=0) for field in fields(self)))
         return replace(copies, counts=counts)
 
-    def gene_bounds(self, k: int) -> tuple[Array, Array]:
-        """Return the (p, 3k + 3) least and greatest genes."""
-        bounds = np.empty((2, len(self.n), 3 * k + N_EXTRAS))
-        bounds[:, :, :k] = [[[-_LOG_WEIGHT_LIMIT]], [[_LOG_WEIGHT_LIMIT]]]
-        bounds[:, :, k : 2 * k] = self.mean_range.T[..., None]
-        bounds[:, :, 2 * k : 3 * k] = np.log(self.std_range.T[..., None])
-        bounds[0, :, BACKGROUND] = np.log(0.01 / self.n)
-        bounds[1, :, BACKGROUND] = np.log(MAX_SHARE / (1 - MAX_SHARE))
-        bounds[:, :, SKEW], bounds[:, :, TAILS] = [[-_MAX_SKEW], [_MAX_SKEW]], [[0.0], [_MAX_TAILS]]
-        return bounds[0], bounds[1]
+    def gene_bounds(self, layout: Layout) -> Array:
+        """Return the (2, columns, p) least and greatest genes."""
+        bounds = np.empty((2, len(self.n), layout.lengths[-1]))
+        for name, ends in _RANGES.items():
+            bounds.T[getattr(layout, name)] = ends
+        bounds[:, :, layout.medians] = self.mean_range.T[..., None]
+        bounds[:, :, layout.widths] = np.log(self.std_range.T[..., None])
+        bounds[0, :, layout.background] = np.log(0.01 / self.n)
+        return bounds
+
+
+def _origins(sample: Sample, quantiles: Array) -> tuple[float, ...]:
+    """Return where zero lies, or NaN if values reach it; then each end, strays aside, and its tail's reach."""
+    values, found = sample.values, []
+    for way in (1, -1):
+        outer, tenth, middle = quantiles[::way][[N_QUANTILES // 50, N_QUANTILES // 10, N_QUANTILES // 2]]
+        fence = outer - way * max(abs(middle - outer), sample.std_floor)
+        at = int(np.clip(values.searchsorted(fence) - (way < 0), 0, len(values) - 1))
+        bound = (sample.lower if way > 0 else sample.upper)[sample.wide == at]
+        end = bound[0] if np.isfinite(bound).any() else values[at]
+        further = values[np.clip(at + way * (1 + len(values) // 10), 0, len(values) - 1)]
+        found += [end, max(way * (tenth - end), way * (further - end), sample.std_floor)]
+    zero = -sample.centre / sample.scale
+    return zero if zero < found[0] - 1e-9 * abs(zero) else np.nan, *found

@@ -20,7 +20,7 @@ class Polish:
 
     @property
     def k(self) -> int:
-        return self.objective.k
+        return self.objective.layout.k
 
     @property
     def counts(self) -> Array:
@@ -44,16 +44,22 @@ class Polish:
         if to_beat is not None:
             records = np.full(len(objective.histograms.n), np.inf)
             records[problems] = to_beat
-        flat, stiffness = objective.clip(starts.reshape(len(owners), -1), owners), 2 * (objective.histograms.n + 20)
-        ended = descend(objective.local_model, flat, owners, objective.bounds, stiffness, to_beat=records)
+        flat, stiffness = (
+            objective.clip(objective.layout.trimmed(starts).reshape(len(owners), -1), owners),
+            2 * (objective.histograms.n + 20),
+        )
+        ended = descend(
+            objective.local_model, flat, owners, objective.bounds(flat.shape[1]), stiffness, to_beat=records
+        )
         theta, merit, violation, converged = (part.reshape(*starts.shape[:2], *part.shape[1:]) for part in ended)
+        theta = np.concatenate([theta, starts[..., flat.shape[1] :]], axis=2)
         found = Candidates(theta, merit + _UNSETTLED_PRICE * ~converged, np.zeros(merit.shape, dtype=int), converged)
         order = found.order()
         found, violation = found.picked(order), violation[np.arange(len(order)), order[:, 0]]
         # Only a contender is worth the work of moving inside the cap.
         over = np.flatnonzero((violation > CAP_SLACK) & (found.loss[:, 0] < (np.inf if to_beat is None else to_beat)))
         if len(over):
-            found.theta[over, 0] = objective.meet_cap(found.theta[over, 0])
+            found.theta[over, 0] = objective.meet_cap(found.theta[over, 0], problems[over])
             found.loss[over] = np.maximum(
                 found.loss[over], objective.error(found.theta[over, 0], problems[over])[:, None]
             )
@@ -65,8 +71,9 @@ class Polish:
 
     def within_cap(self, starts: Array) -> Candidates:
         """Return every problem's starts as they stand, but narrowed to meet the cap, and ranked."""
-        genes, shape = self.objective.meet_cap(starts.reshape(-1, starts.shape[2])), starts.shape[:2]
-        errors = self.objective.error(genes, np.arange(shape[0]).repeat(shape[1])).reshape(shape)
+        shape, owners = starts.shape[:2], np.arange(len(starts)).repeat(starts.shape[1])
+        genes = self.objective.meet_cap(starts.reshape(len(owners), -1), owners)
+        errors = self.objective.error(genes, owners).reshape(shape)
         return Candidates(
             genes.reshape(starts.shape), errors, np.zeros(shape, dtype=int), np.ones(shape, bool)
         ).ranked()

@@ -53,8 +53,8 @@ class RowProposals:
         weighted = (memberships + 1e-70) / (1 + remoteness) ** 2
         return weighted * ((memberships @ self.counts + 1e-9) / (weighted @ self.counts))[..., None]
 
-    def wanted(self, found: Candidates) -> Array:
-        return (found.agreement(_ALIKE) < _CONSENSUS) | (found.flaw[:, 0] > 0)
+    def wanted(self, found: Candidates, starts: Candidates) -> Array:
+        return ((starts.agreement(_ALIKE) < _CONSENSUS) | (found.flaw[:, 0] > 0)) & (self.model.k > 1)
 
     def moves(self, theta: Array, problems: Array) -> Array:
         return self._fitted(_Moves(self, theta[0]).every())[None]

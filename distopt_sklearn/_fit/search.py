@@ -11,8 +11,9 @@ import numpy as np
 from .._kernels.arrays import Array
 
 SAME_OPTIMUM = 0.05  # the deviance between two runs that found one optimum
+_MOST_TURNS = 2  # of each kind of move
 _MOST_MOVES = 24  # that are raced in one round
-_RIVAL_MARGIN, _MOST_RIVALS = 12.0, 3  # a resample seldom overturns a larger lead in deviance
+_RIVAL_MARGIN, _MOST_RIVALS = 12.0, 6  # a resample seldom overturns a larger lead in deviance
 
 
 class Flaw(IntEnum):
@@ -103,38 +104,50 @@ class Proposals(Protocol):
     def patience(self) -> int:
         """The rounds without a gain that end the search."""
 
-    def wanted(self, found: Candidates) -> Array:
-        """Return which problems may have a better optimum than their ranked candidates show."""
+    def wanted(self, found: Candidates, starts: Candidates) -> Array:
+        """Return which problems may have a better optimum than was found, given where their starts ended."""
 
     def moves(self, theta: Array, problems: Array) -> Array:
         """Return (problems, moves, p) starts near each problem's best theta."""
 
 
-def search(solver: Solver, starts: Array, proposals: Proposals | None) -> Candidates:
-    """Return the ranked optima that (problems, starts, p) theta and the proposed moves lead to."""
-    problems = np.arange(len(starts))
-    found = solver.race(starts, problems, np.inf)
-    if proposals is None or solver.k == 1:
-        return found
-    patience = proposals.patience * proposals.wanted(found)
-    for _ in range(2 * solver.k * proposals.patience):
-        if not len(going := problems[patience > 0]):
+def search(solver: Solver, starts: Array, *proposals: Proposals) -> Candidates:
+    """Return the ranked optima that (problems, starts, p) theta lead to.
+
+    Each kind of move is tried until it fails, and again whenever another kind has gained since.
+    """
+    found = first = solver.race(starts, np.arange(len(starts)), np.inf)
+    untried = np.ones((len(proposals), len(starts)), dtype=bool)
+    for turn in range(_MOST_TURNS * len(proposals)):
+        if untried[kind := turn % len(proposals)].any():
+            wanted = untried[kind] & proposals[kind].wanted(found, first)
+            found, gained = _improved(solver, found, proposals[kind], wanted)
+            untried |= gained
+            untried[kind] = False
+    return found
+
+
+def _improved(solver: Solver, found: Candidates, proposals: Proposals, wanted: Array) -> tuple[Candidates, Array]:
+    """Return the candidates after rounds of one kind of move, and which problems gained."""
+    # A flawed leader is a last resort, and worth more tries at escaping.
+    patience, ever = wanted * (proposals.patience + 2 * (found.flaw[:, 0] > Flaw.NONE)), np.zeros_like(wanted)
+    for _ in range(2 * solver.k * proposals.patience + 2):
+        if not len(going := np.flatnonzero(patience > 0)):
             break
         loss, flaw = found.loss[going, 0] - solver.least_gain(going), found.flaw[going, 0]
         moves = _most_promising(solver, proposals.moves(found.theta[going, 0], going), going)
         moved = solver.race(moves, going, np.where(flaw == Flaw.NONE, loss, np.inf))
         gained = (moved.flaw[:, 0] < flaw) | ((moved.flaw[:, 0] == flaw) & (moved.loss[:, 0] < loss))
         found = found.joined(moved, going)
-        patience[going] = np.where(gained, proposals.patience, patience[going] - 1)
-    return found
+        patience[going], ever[going] = np.where(gained, proposals.patience, patience[going] - 1), ever[going] | gained
+    return found, ever
 
 
-def rivals(solver: Solver, best: Candidates, proposals: Proposals) -> Array:
-    """Return the (candidates, p) optima around one problem's best that a resample might prefer."""
+def rivals(solver: Solver, best: Candidates, *proposals: Proposals) -> Candidates:
+    """Return the ranked optima around one problem's best that a resample might prefer."""
     only, starts = np.zeros(1, dtype=np.intp), best.theta[:, :1]
-    if solver.k > 1:
-        starts = np.concatenate([starts, _most_promising(solver, proposals.moves(starts[:, 0], only), only)], axis=1)
-    return solver.race(starts, only, None).leaders(_MOST_RIVALS, _RIVAL_MARGIN).theta[0]
+    moves = [_most_promising(solver, kind.moves(starts[:, 0], only), only) for kind in proposals]
+    return solver.race(np.concatenate([starts, *moves], axis=1), only, None).leaders(_MOST_RIVALS, _RIVAL_MARGIN)
 
 
 def _most_promising(solver: Solver, moves: Array, problems: Array) -> Array:

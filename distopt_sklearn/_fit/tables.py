@@ -71,7 +71,9 @@ class RowSearch:
             solvers = [first, *(solver for solver in solvers[1:] if solver.model.observations.rows is None)]
             best, (history,) = finish(solvers, Candidates.unrun(starts[None]))
         else:
-            best, (history,) = finish(solvers, search(first, starts[None], proposals), rescue if proposals else None)
+            best, (history,) = finish(
+                solvers, search(first, starts[None], *([proposals] if proposals else [])), rescue if proposals else None
+            )
         if best.flaw[0, 0] == Flaw.EMPTY:
             raise ValueError("No start gave a finite fit. Check that each family's log_density is never NaN.")
         return best, history

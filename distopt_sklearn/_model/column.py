@@ -13,9 +13,10 @@ from .._data.point_masses import PointMass
 from .._data.recording import OPEN, Recording, closed, loosened
 from .._data.sample import Sample
 from .._kernels.arrays import Array, blocks, normalise
-from .._kernels.normal import log_mass, log_normal
+from .._kernels.normal import log_mass
 from .background import Background
 from .borders import OrderedOdds, bayes_borders
+from .curves import Curves, Scores
 from .density import Density
 from .overlap import overlaps
 
@@ -24,11 +25,10 @@ FINE_STEPS_PER_STD = 30  # on a finer grid, an interval's mean density is that o
 
 @dataclass(eq=False)
 class ColumnDensity(Density):
-    """Components on the working scale, in ascending order of mean. Rows are (n, 1), in original units."""
+    """Groups on the working scale, in ascending order of median. Rows are (n, 1), in original units."""
 
     weights: Array
-    means: Array
-    stds: Array
+    curves: Curves
     recording: Recording = field(default_factory=Recording)
     background: Background | None = None
     background_share: float = 0.0
@@ -40,7 +40,8 @@ class ColumnDensity(Density):
     def of_sample(
         cls,
         sample: Sample,
-        components: tuple[Array, Array, Array],
+        weights: Array,
+        curves: Curves,
         background: Background | None,
         share: float,
         *,
@@ -48,8 +49,7 @@ class ColumnDensity(Density):
         tied: bool = False,
     ) -> "ColumnDensity":
         """Return the density of components, in any order, that were fitted in a sample's standard units."""
-        weights, means, stds = components
-        order = np.lexsort((stds, means))
+        order = np.lexsort((curves.widths, curves.medians))
         centre, scale = sample.centre, sample.scale
         n_rows = sample.n + sample.coded_rows
         point_masses = tuple(
@@ -60,13 +60,32 @@ class ColumnDensity(Density):
         else:
             background = background.in_units(centre, scale)
             share = max(share, 1 - (1 - share) * sample.n / (n_rows * (1 - sum(point.size for point in point_masses))))
-        weights, means, stds = weights[order] / weights.sum(), centre + scale * means[order], scale * stds[order]
-        return cls(weights, means, stds, sample.recording, background, float(share), ordered, tied, point_masses)
+        weights, curves = weights[order] / weights.sum(), curves.groups(order).in_units(centre, scale)
+        return cls(weights, curves, sample.recording, background, float(share), ordered, tied, point_masses)
 
     @property
     def n_parameters(self) -> float:
         k = len(self.weights)
-        return 2 * k - 1 + (1 if self.tied else k) + (self.background is not None) + len(self.point_masses)
+        others = self.n_shape_parameters + (self.background is not None) + len(self.point_masses)
+        return 2 * k - 1 + (1 if self.tied else k) + others
+
+    @property
+    def n_shape_parameters(self) -> int:
+        curves = self.curves
+        parts = [curves.power, curves.origin, curves.skews, curves.tails]
+        return sum(int(np.count_nonzero(part)) for part in parts if part is not None)
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        return self.curves.moments()
+
+    @property
+    def means(self) -> Array:
+        return self._moments[0]
+
+    @property
+    def stds(self) -> Array:
+        return self._moments[1]
 
     @property
     def point_share(self) -> float:
@@ -81,7 +100,7 @@ class ColumnDensity(Density):
 
     @cached_property
     def working_borders(self) -> Array:
-        return bayes_borders(self.weights, self.means, self.stds)
+        return bayes_borders(self.weights, self.curves)
 
     @cached_property
     def borders(self) -> Array:
@@ -95,23 +114,27 @@ class ColumnDensity(Density):
 
     @cached_property
     def _pile_positions(self) -> Array:
-        """Where each pile's rows typically lie: the mean, past the limit, of the component that gives it most."""
+        """Where each pile's rows typically lie: the mean score, past the limit, of the component that gives it most."""
         positions = closed(OPEN)
         for end, (way, limit) in enumerate(zip((1, -1), self.recording.measurable, strict=True)):
             if np.isfinite(limit):
-                z = way * (limit - self.means) / self.stds
+                z = way * Scores(self.curves, np.array([limit])).u[:, 0]
                 main = np.argmax(np.log(self.weights) + log_ndtr(z))
                 depth = np.sqrt(2 / np.pi) / erfcx(-z[main] / np.sqrt(2))
-                positions[end] = self.means[main] - way * self.stds[main] * depth
+                positions[end] = self.curves.quantiles(np.array([-way * depth]))[main, 0]
         return positions
 
     @cached_property
     def overlap(self) -> float:
-        return float(overlaps(self.weights[None], self.means[None], self.stds[None]).max())
+        return float(self.overlaps.max())
+
+    @cached_property
+    def overlaps(self) -> Array:
+        return overlaps(self.weights[None], self.curves.of_run(None))[0]
 
     @cached_property
     def _ordered_odds(self) -> OrderedOdds:
-        return OrderedOdds(self.weights, self.means, self.stds, self.working_borders)
+        return OrderedOdds(self.weights, self.curves, self.working_borders)
 
     @cached_property
     def _log_window(self) -> float:
@@ -129,10 +152,11 @@ class ColumnDensity(Density):
     @cached_property
     def _reach(self) -> tuple[float, float]:
         """Bounds inside which no squared distance overflows."""
-        return self.means[0] - 1e100 * self.stds.min(), self.means[-1] + 1e100 * self.stds.min()
+        medians, least = self.curves.medians, self.curves.widths.min()
+        return medians[0] - 1e100 * least, medians[-1] + 1e100 * least
 
     def log_joint(self, rows: Array) -> Array:
-        joint = log_normal(self.working(rows), self.means[:, None], self.stds[:, None], np.log(self.weights)[:, None])
+        joint = self.curves.log_density(self.working(rows), np.log(self.weights)[:, None])
         for past, masses in self._piles(rows[:, 0]):
             np.copyto(joint, masses[: len(joint)], where=past)
         return joint
@@ -169,7 +193,7 @@ class ColumnDensity(Density):
         return result
 
     def is_at(self, rows: Array, point: PointMass) -> Array:
-        return np.abs(rows[:, 0] - point.value) <= 1e-13 * abs(point.value) + 1e-12 * self.stds.min()
+        return np.abs(rows[:, 0] - point.value) <= 1e-13 * abs(point.value) + 1e-12 * self.curves.widths.min()
 
     def stray_probability(self, rows: Array) -> Array:
         """Return the probability that each row comes from the background."""
@@ -203,10 +227,9 @@ class ColumnDensity(Density):
     def _is_coarse(self) -> bool:
         """Whether the rounding is wide enough to matter beside the components."""
         recording = self.recording
-        stds = self.stds
-        if recording.log_scale and not recording.rounded_logs:
-            stds = stds * recording.to_original(self.means - 2 * stds)
-        return bool(recording.rounding.coarsest * FINE_STEPS_PER_STD > stds.min())
+        marks = self.curves.quantiles(np.arange(-2.5, 3))
+        marks = marks if recording.rounded_logs else recording.to_original(marks)
+        return bool(recording.rounding.coarsest * FINE_STEPS_PER_STD > np.diff(marks).min())
 
     @cached_property
     def _log_shares(self) -> Array:
@@ -215,7 +238,7 @@ class ColumnDensity(Density):
     def _log_sources(self, rows: Array) -> Array:
         """Return the log likelihood of each row under each component and, last, the background."""
         x, working, recording = rows[:, 0], self.working(rows), self.recording
-        sources = log_normal(working, self.means[:, None], self.stds[:, None], self._log_shares)
+        sources = self.curves.log_density(working, self._log_shares)
         if self.background is not None:
             stray = self.background.log_density(working) + np.log(self.background_share)
             sources = np.concatenate([sources, stray[None]])
@@ -245,9 +268,12 @@ class ColumnDensity(Density):
                 if limit is not None:
                     yield past, self._log_masses(*self.recording.bounds(np.array([limit], dtype=float)))
 
+    def scores(self, working: Array) -> Array:
+        """Return the (k, n) normal scores of values on the working scale."""
+        return np.where(np.isinf(working), working, Scores(self.curves, working, limit=1e100).u)
+
     def _log_masses(self, lower: Array, upper: Array) -> Array:
-        means, stds = self.means[:, None], self.stds[:, None]
-        masses = self._log_shares + log_mass((lower - means) / stds, (upper - means) / stds)
+        masses = self._log_shares + log_mass(self.scores(lower), self.scores(upper))
         if self.background is None:
             return masses
         return np.concatenate([masses, [self.background.log_mass(lower, upper) + np.log(self.background_share)]])
@@ -256,35 +282,52 @@ class ColumnDensity(Density):
         """Return the share of recorded rows between working-scale edges that span the window, background included."""
         return np.exp(normalise(self._log_masses(edges[:-1], edges[1:])) - self._log_window)
 
+    @cached_property
+    def window_levels(self) -> Array:
+        """Each group's CDF at the start and at the end of the truncation, as (2, k)."""
+        return ndtr(self.scores(self.recording.window())).T
+
+    @property
+    def seen_weights(self) -> Array:
+        """The groups' shares of the rows inside the truncation."""
+        seen = self.weights * np.diff(self.window_levels, axis=0)[0]
+        return seen / seen.sum()
+
+    def group_cdf(self, x: Array) -> Array:
+        """Return each group's CDF within the truncation, as (n, k)."""
+        start, end = self.window_levels
+        return np.clip((ndtr(self.scores(self.recording.to_working(x))).T - start) / (end - start + 1e-300), 0.0, 1.0)
+
+    def group_ppf(self, levels: Array) -> Array:
+        """Return the inverse of ``group_cdf``, for (n, 1) or (n, k) levels."""
+        start, end = self.window_levels
+        u = ndtri(start + levels * (end - start)).T
+        working = np.where(np.isinf(u), u, self.curves.quantiles(np.nan_to_num(u, nan=np.nan, posinf=0, neginf=0)))
+        return self.recording.to_original(np.clip(working, *self.recording.window())).T
+
     def cdf(self, x: Array) -> Array:
-        """Return the CDF of the groups, within the truncation."""
-        start, end = self._plain_cdf(self.recording.window())
-        return np.clip((self._plain_cdf(self.recording.to_working(x)) - start) / (end - start), 0.0, 1.0)
+        """Return the CDF of the groups together, within the truncation."""
+        return np.minimum(self.group_cdf(x) @ self.seen_weights, 1.0)
 
     def ppf(self, levels: Array) -> Array:
         """Return the inverse of ``cdf``."""
-        start, end = self._plain_cdf(self.recording.window())
-        inner = (levels > 0) & (levels < 1)
-        targets = np.clip(start + levels[inner] * (end - start), 1e-300, 1 - 1e-16)
-        # The mixture's quantile lies between those of its components.
-        each = self.means + self.stds * ndtri(targets)[:, None]
-        bracket = each.min(axis=1) - self.stds.min(), each.max(axis=1) + self.stds.min()
-        result = np.where(levels == 0, -np.inf, np.where(levels == 1, np.inf, np.nan))
-        result[inner] = find_root(lambda x, target: self._plain_cdf(x) - target, bracket, args=(targets,)).x
-        return self.recording.to_original(np.clip(result, *self.recording.window()))
+        # The mixture's quantile lies between those of its groups.
+        each = self.group_ppf(levels[:, None])[:, self.seen_weights > 0]
+        result, high = each.min(axis=1), each.max(axis=1)
+        inner = (levels > 0) & (levels < 1) & (result < high)
 
-    def _plain_cdf(self, working: Array) -> Array:
-        parts = zip(self.weights, self.means, self.stds, strict=True)
-        return np.asarray(sum(weight * ndtr((working - mean) / std) for weight, mean, std in parts))
+        def excess(x: Array, level: Array) -> Array:
+            return self.cdf(x.ravel()).reshape(x.shape) - level
+
+        found = find_root(excess, (result[inner], high[inner]), args=(levels[inner],))
+        result[inner] = np.where(np.isnan(found.x), result[inner], found.x)
+        return result
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        components = rng.choice(len(self.weights), n_samples, p=self.seen_weights)
         if self.recording.truncation == OPEN:
-            components = rng.choice(len(self.weights), n_samples, p=self.weights)
-            noise = rng.standard_normal(n_samples)
+            u = rng.standard_normal(n_samples)
         else:
-            start, end = ndtr((self.recording.window()[:, None] - self.means) / self.stds)
-            seen = self.weights * (end - start)
-            components = rng.choice(len(seen), n_samples, p=seen / seen.sum())
-            noise = ndtri(rng.uniform(start[components], end[components]))
-        working = np.clip(self.means[components] + self.stds[components] * noise, *self.recording.window())
-        return self.recording.to_original(working)[:, None], components
+            u = ndtri(rng.uniform(*self.window_levels[:, components]))
+        working = np.clip(self.curves.groups(components).quantiles(u[:, None]), *self.recording.window())
+        return self.recording.to_original(working), components

@@ -52,6 +52,7 @@ def gaussian_message_length(model: Any, X: ArrayLike, sample_weight: ArrayLike |
             marginals = partial(log_normal, mean=model.means_[:, [column]], std=model.stds_[:, [column]])
             length -= total * (np.log(scale.accuracy) - model.weights_ @ scale.grid_excess(marginals))
     shares = model.weights_
+    length += 0.5 * np.log(max(n_rows, 1.0)) * getattr(density, "n_shape_parameters", 0)
     length += structure_cost(shares, shares * n_rows, [0] * len(shares)) - log_likelihood
     return float(length + _gaussians_cost(model, scales, np.outer(shares, totals)))
 

@@ -9,6 +9,7 @@ from .._data.point_masses import PointMass
 from .._data.recording import Recording
 from .background import Background
 from .column import ColumnDensity
+from .curves import Curves
 from .density import Fit
 from .table import TableDensity
 
@@ -34,8 +35,7 @@ def from_version_1(content: dict[str, Any]) -> tuple[dict[str, Any], dict[str, A
         weights, means, stds = arrays("weights", "means", "stds")
         density = ColumnDensity(
             weights,
-            means,
-            stds,
+            Curves(means, stds),
             recording,
             stored["background"] and Background(*stored["background"]),
             point_masses=tuple(PointMass(*point) for point in stored["atoms"]),
@@ -49,7 +49,8 @@ def from_version_1(content: dict[str, Any]) -> tuple[dict[str, Any], dict[str, A
     }
     if content["feature_names"] is not None:
         state["feature_names_in_"] = np.array(content["feature_names"], dtype=object)
-    return {name: _parameter(name, value) for name, value in content["parameters"].items()}, state
+    parameters = {name: _parameter(name, value) for name, value in content["parameters"].items()}
+    return parameters | {"shape": "normal"}, state
 
 
 def _parameter(name: str, value: Any) -> Any:

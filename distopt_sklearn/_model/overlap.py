@@ -1,60 +1,49 @@
-"""The exact overlap of one-dimensional normal components (the paper's eq. 3 and 4, as an area ratio)."""
+"""The overlap of groups on one column (the paper's eq. 3 and 4, as an area ratio). Weights and curves are (b, k)."""
 
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtr
 
 from .._kernels.arrays import Array
-from .._kernels.normal import crossings, standard_density
+from .._kernels.normal import crossings
+from .borders import rising_crossings, shared_grid
+from .curves import Curves
 
 _REACH = 8.5  # standard deviations beyond which a component has no mass in double precision
 
 
-@cache
-def pairs(k: int) -> tuple[Array, Array]:
-    """Return the indices i < j of every pair of components."""
-    first, second = np.triu_indices(k, 1)
-    return first, second
-
-
-def overlaps(weights: Array, means: Array, stds: Array) -> Array:
-    """Return the share of each component that lies under its strongest rival; all arrays are (b, k)."""
+def overlaps(weights: Array, curves: Curves) -> Array:
+    """Return the share of each component that lies under its strongest rival."""
     if weights.shape[1] == 1:
         return np.zeros(weights.shape)
-    z, leads, signed = _pieces(weights, means, stds)
-    cdf = ndtr(z)
-    margin = ((cdf[..., 1:] - cdf[..., :-1]) * signed).sum(axis=1, keepdims=True)
-    return np.clip(1 - np.vecdot(leads, margin) / weights, 0.0, 1.0)
+    masses = np.diff(curves.cdf(cuts(weights, curves))) * weights[..., None]
+    leads, signs = ranks(masses)
+    return np.clip(1 - np.vecdot(leads, (masses * signs).sum(axis=1, keepdims=True)) / weights, 0.0, 1.0)
 
 
-def overlaps_with_gradient(weights: Array, means: Array, stds: Array) -> tuple[Array, Array]:
-    """Return the overlaps (b, k) and their gradients (b, k, 3k) in log weights, means and log stds."""
-    b, k = weights.shape
-    z, leads, signed = _pieces(weights, means, stds)
-    # The integrand is continuous at the crossings, so their own movement does not enter the gradient.
-    parts = np.empty((b, 3, k, z.shape[-1]))
-    ndtr(z, out=parts[:, 0])
-    density = standard_density(z)
-    np.divide(density, -stds[..., None], out=parts[:, 1])
-    np.multiply(density, -z, out=parts[:, 2])
-    pieces = (parts[..., 1:] - parts[..., :-1]) * signed[:, None]
-    gradient = (leads / -weights[..., None]) @ pieces.reshape(b, 3 * k, -1).mT
-    clear = -gradient[..., :k].sum(axis=-1)
-    gradient.reshape(b, -1)[:, :: 3 * k + 1] += clear
-    return 1 - clear, gradient
+def ranks(masses: Array) -> tuple[Array, Array]:
+    """Return where each component leads, and a sign that is + there and - where it is second, from (b, k, m) masses.
+
+    A leader overlaps by all but its margin over the second.
+    """
+    components = np.arange(masses.shape[1])[:, None]
+    leads = masses.argmax(axis=1)[:, None] == components
+    return leads, np.subtract(leads, np.where(leads, -1.0, masses).argmax(axis=1)[:, None] == components, dtype=float)
 
 
-def _pieces(weights: Array, means: Array, stds: Array) -> tuple[Array, Array, Array]:
-    """Cut the line where any two components cross, so that their ranking is constant on each piece.
+def cuts(weights: Array, curves: Curves) -> Array:
+    """Return (b, 1, m + 1) points between which the ranking of the components is constant.
 
-    Return the cuts in each component's standard units, where each component leads, and its weight, signed + where it
-    leads and - where it is second. A leader overlaps by all but its margin over the second.
+    For normal groups that is exact. Others are cut where neighbours cross, and at close quantiles for the rest.
     """
     k = weights.shape[1]
-    first, second = pairs(k)
+    if not curves.is_normal:
+        grid = shared_grid(curves)
+        borders = rising_crossings(weights, curves, grid, np.arange(k - 1), np.arange(1, k))
+        return np.sort(np.concatenate([grid, np.clip(borders[:, None], grid[..., :1], grid[..., -1:])], axis=2))
+    means, stds = curves.medians, curves.widths
     stacked = np.array([weights, means, stds])
-    one, other = stacked[:, :, first], stacked[:, :, second]
+    one, other = (stacked[:, :, side] for side in _pairs(k))
     roots = np.array(crossings(tuple(one), tuple(other)))
     start, end = (means - _REACH * stds).min(axis=1, keepdims=True), (means + _REACH * stds).max(axis=1, keepdims=True)
     matters = (roots > start) & (roots < end)
@@ -64,15 +53,10 @@ def _pieces(weights: Array, means: Array, stds: Array) -> tuple[Array, Array, Ar
         matters &= np.abs(roots - one[1]) < _REACH * one[2]
         landmarks = np.concatenate([start, means - _REACH * stds, means + _REACH * stds], axis=1)
     roots = np.where(matters, roots, end)
-    cuts = np.concatenate([landmarks, roots[0], roots[1], end], axis=1)
-    cuts.sort(axis=1)
-    if k > 4:
-        cuts = cuts[:, : landmarks.shape[1] + 1 + matters.sum(axis=(0, 2)).max()]
-    z = (cuts[:, None] - means[..., None]) / stds[..., None]
-    middle = (z[..., 1:] + z[..., :-1]) / 2
-    height = np.log(weights / stds)[..., None] - 0.5 * middle * middle
-    components = np.arange(k)[:, None]
-    leads = height.argmax(axis=1)[:, None] == components
-    height[leads] = -np.inf
-    signed = np.subtract(leads, height.argmax(axis=1)[:, None] == components, dtype=float)
-    return z, leads, signed * weights[..., None]
+    points = np.sort(np.concatenate([landmarks, roots[0], roots[1], end], axis=1))
+    return points[:, None, : landmarks.shape[1] + 1 + matters.sum(axis=(0, 2)).max()]
+
+
+@cache
+def _pairs(k: int) -> tuple[Array, ...]:
+    return np.triu_indices(k, 1)

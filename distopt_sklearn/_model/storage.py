@@ -19,6 +19,7 @@ from ..families._scale import Scale
 from ..families.base import Family, Origin
 from .background import Background
 from .column import ColumnDensity
+from .curves import Curves
 from .density import Fit
 from .family import FamilyDensity
 from .migrations import from_version_1
@@ -28,7 +29,18 @@ FORMAT_VERSION = 2
 # The fields of these classes, and the attributes of the families, are the format: to change one needs a migration.
 _RECORDS: dict[str, Any] = {
     record.__name__: record
-    for record in (Fit, ColumnDensity, TableDensity, FamilyDensity, Recording, Rounding, PointMass, Background, Scale)
+    for record in (
+        Fit,
+        Curves,
+        ColumnDensity,
+        TableDensity,
+        FamilyDensity,
+        Recording,
+        Rounding,
+        PointMass,
+        Background,
+        Scale,
+    )
 }
 _FAMILIES = {name: getattr(families, name) for name in families.__all__ if name[0].isupper()}
 

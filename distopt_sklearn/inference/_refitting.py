@@ -36,7 +36,7 @@ class Resampling:
         check_verbose(verbose)
         return cls(count, n_jobs, resolve_seed(random_state), verbose)
 
-    def run(self, draw: Callable[[range, np.random.Generator], Array], per_task: int, seconds_each: float) -> Array:
+    def run(self, draw: Callable[[range, np.random.Generator], Any], per_task: int, seconds_each: float) -> Array:
         """Return the rows that ``draw(resample numbers, rng)`` gives for each chunk; the time is a rough guess."""
         tasks = seeded_chunks(self.n_resamples, max(per_task, 1), self.seed)
         seconds = seconds_each * self.n_resamples

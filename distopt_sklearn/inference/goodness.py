@@ -70,7 +70,7 @@ def goodness_of_fit(
     draw = partial(_simulate, mixture, simulator, sample, statistic, is_given)
     simulated = resampling.run(draw, simulator.per_task, simulator.seconds_each)
     observed = distance(statistic, sample, density)
-    title = f"Goodness of fit of {len(density.weights)} normal component(s), by {_NAMES[statistic]}"
+    title = f"Goodness of fit of {len(density.weights)} component(s), by {_NAMES[statistic]}"
     return SimulationTestResult(title, observed, monte_carlo_pvalue(observed, simulated), simulated)
 
 

@@ -1,6 +1,7 @@
 """Bootstrap intervals for the groups and their cut-offs."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,15 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.sample import Sample
-from .._fit.columns import redraw_counts
-from .._fit.genes import decode, in_order
+from .._fit.resampling import redraw_counts
 from .._kernels.arrays import Array
 from .._model.column import ColumnDensity
 from .._report import Report, Section
 from .._validation import check_number, read_weights
 from ..mixture.wrapped import Wrapped
-from ._parameters import Parameters, aligned, components_of, describe
+from ._parameters import Parameters, describe, order_like
 from ._refitting import Resampling, as_row_counts, find_mixture, fit_quietly, quiet_copy
 
 _RESAMPLES_PER_TASK = 256
@@ -36,11 +35,11 @@ class BootstrapResult(Report):
 
     Attributes
     ----------
-    weights, means, stds, boundaries : Interval
+    weights, means, stds, medians, boundaries : Interval
         Each has ``estimate``, ``low`` and ``high``: of shape (k,), or (k - 1,) for the boundaries. With several
-        columns, means and stds are (k, n_features) and there are no boundaries. Under ``log_scale`` or a curved
-        pipeline step, a mean is the group's median, and a std half the width of its central 68%. Groups are
-        numbered as ``predict`` numbers them, and the boundaries ascend, as those of ``cutoffs`` do.
+        columns, means, stds and medians are (k, n_features) and there are no boundaries. Means and stds are NaN after
+        a pipeline step that cannot be undone in the groups' tails. Groups are numbered as ``predict`` numbers them,
+        and the boundaries ascend, as those of ``cutoffs`` do.
     confidence_level : float
     n_resamples : int
     """
@@ -48,17 +47,19 @@ class BootstrapResult(Report):
     weights: Interval
     means: Interval
     stds: Interval
+    medians: Interval
     boundaries: Interval
     confidence_level: float
     n_resamples: int
 
     def _sections(self) -> list[Section]:
-        parts = zip(self.weights, self.means, self.stds, self.boundaries, strict=True)
+        parts = zip(self.weights, self.means, self.stds, self.medians, self.boundaries, strict=True)
         estimate, low, high = (Parameters(*part) for part in parts)
         table = {"parameter": estimate.names()} | {
             name: estimate.formatted(part.flat())
             for name, part in (("estimate", estimate), ("low", low), ("high", high))
         }
+        table = {name: np.array(column)[estimate.telling()] for name, column in table.items()}
         title = f"{self.confidence_level * 100:g}% intervals from {self.n_resamples:,} bootstrap resamples"
         needed = int(np.ceil(2 / (1 - self.confidence_level) - 1 - 1e-6))
         doubt = [f"These are too narrow: that level needs at least {needed:,} resamples."]
@@ -79,6 +80,7 @@ def bootstrap(
     """Return percentile intervals for a Gaussian mixture's parameters and cut-offs, from refits to resampled rows.
 
     The number of components, the pipeline's steps and what was found about rounding and limits stay as they are.
+    The scale and the shapes are learned afresh in each resample.
 
     Parameters
     ----------
@@ -107,57 +109,48 @@ def bootstrap(
     density, values, mixture = wrapped.gaussian("bootstrap"), wrapped.numbers(X), quiet_copy(wrapped.mixture)
     weights = as_row_counts(values, read_weights(sample_weight, len(values)))
     wrapped = _fitted_to(wrapped, values, weights)
-    fitted = components_of(wrapped.mixture)
-    estimate = describe(wrapped, fitted[None])
     refits = None
     if isinstance(density, ColumnDensity):
-        sample = mixture._reduce(values[:, 0], weights)
         starts, rng = mixture._column_tasks(mixture.random_state)[0]
-        refits = mixture._column_plan().resampler(sample, len(starts), rng)
+        refits = mixture._column_plan().resampler(mixture._reduce(values[:, 0], weights), len(starts), rng)
     if refits is not None:
-        drawn = resampling.run(partial(_refit_column, refits, sample), _RESAMPLES_PER_TASK, 2e-4)
+        drawn = resampling.run(refits, _RESAMPLES_PER_TASK, 1e-3)
     else:
         counts = np.ones(len(values)) if weights is None else weights
-        drawn = resampling.run(partial(_refit_rows, mixture, values, counts, fitted), 8, 0.05)
-    drawn = drawn[~np.isnan(drawn).any(axis=(1, 2, 3))]
+        drawn = resampling.run(partial(_refit_rows, mixture, values, counts), 8, 0.05)
     if not len(drawn):
         raise ValueError("No resample had enough distinct rows to fit. Use more data or fewer components.")
+
     # Order statistics, because a cut-off is infinite in a resample where its group is empty.
     rank = max(int((len(drawn) + 1) * (1 - confidence_level) / 2 + 1e-9) - 1, 0)
-    ordered = (np.sort(part, axis=0) for part in describe(wrapped, drawn))
-    shares, means, stds, boundaries = (
+    estimate, ordered = (
+        describe(wrapped, [wrapped.mixture._fitted()]),
+        (np.sort(part, axis=0) for part in describe(wrapped, drawn)),
+    )
+    shares, means, stds, medians, boundaries = (
         Interval(point[0], part[rank], part[-1 - rank]) for point, part in zip(estimate, ordered, strict=True)
     )
-    return BootstrapResult(shares, means, stds, boundaries, confidence_level, len(drawn))
+    return BootstrapResult(shares, means, stds, medians, boundaries, confidence_level, len(drawn))
 
 
 def _fitted_to(wrapped: Wrapped, values: Array, weights: Array | None) -> Wrapped:
     """Return the model if it is the fit of these rows to within their noise, or else their own fit."""
-    own = quiet_copy(wrapped.mixture)
-    n_rows, given = fit_quietly(own, values, weights).n_rows, components_of(wrapped.mixture)
-    if len(own.weights_) == given.shape[-1]:
-        units = np.array([np.sqrt(given[0]), given[2], given[2]])
-        if (np.abs(aligned(components_of(own), given) - given) <= units / np.sqrt(n_rows)).all():
-            return wrapped
+    own, given = quiet_copy(wrapped.mixture), wrapped.mixture
+    noise = fit_quietly(own, values, weights).n_rows ** -0.5
+    order = order_like(own._fitted(), given._fitted())
+    units = {"weights_": np.sqrt(given.weights_), "means_": given.stds_, "stds_": given.stds_}
+    if len(order) == len(given.weights_) == len(own.weights_) and all(
+        (np.abs(getattr(own, name)[order] - getattr(given, name)) <= unit * noise).all() for name, unit in units.items()
+    ):
+        return wrapped
     message = "The model is not the fit of X, so the estimates and intervals are those of a refit to X."
     warnings.warn(f"{message} Pass the rows and weights that it was fitted to.", UserWarning, stacklevel=3)
     return Wrapped(own, wrapped.steps)
 
 
-def _refit_column(refits: Any, sample: Sample, numbers: range, rng: np.random.Generator) -> Array:
-    weights, means, stds = decode(in_order(refits(len(numbers), rng)))
-    return np.stack([weights, sample.centre + sample.scale * means, sample.scale * stds], axis=1)[:, :, None]
-
-
-def _refit_rows(
-    mixture: Any, X: Array, counts: Array, fitted: Array, numbers: range, rng: np.random.Generator
-) -> Array:
-    drawn = np.full((len(numbers), *fitted.shape), np.nan)
-    for position in range(len(numbers)):
-        model = quiet_copy(mixture)
-        try:
-            fit_quietly(model, X, redraw_counts(counts, 1, rng)[0])
-        except ValueError:  # too few distinct rows
-            continue
-        drawn[position] = aligned(components_of(model), fitted)
-    return drawn
+def _refit_rows(mixture: Any, X: Array, counts: Array, numbers: range, rng: np.random.Generator) -> list[Any]:
+    densities = []
+    for redrawn in redraw_counts(counts, len(numbers), rng):
+        with suppress(ValueError):  # too few distinct rows
+            densities.append(fit_quietly(quiet_copy(mixture), X, redrawn).density)
+    return densities

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._kernels.arrays import Array
 from .._report import Report, Section
 from .._validation import read_weights
-from ._parameters import Parameters, aligned, components_of, describe
+from ._parameters import Parameters, describe
 from ._refitting import Resampling, find_mixture, fit_quietly, quiet_copy
 
 
@@ -23,7 +23,7 @@ class SeedStabilityResult(Report):
     table : dict of arrays
         Ready for ``pandas.DataFrame``: each ``parameter``'s ``mean``, ``sd``, ``cv`` (sd over the absolute mean), and
         its ``low`` and ``high`` percentiles (2.5 and 97.5).
-    weights, means, stds, boundaries : ndarray
+    weights, means, stds, medians, boundaries : ndarray
         The values of each run, along the first axis, in the units and shapes of ``bootstrap``.
     """
 
@@ -31,10 +31,14 @@ class SeedStabilityResult(Report):
     weights: Array
     means: Array
     stds: Array
+    medians: Array
     boundaries: Array
 
     def _sections(self) -> list[Section]:
-        first, table = Parameters(self.weights[0], self.means[0], self.stds[0], self.boundaries[0]), self.table
+        first, table = (
+            Parameters(self.weights[0], self.means[0], self.stds[0], self.medians[0], self.boundaries[0]),
+            self.table,
+        )
         shown = {
             "parameter": table["parameter"],
             "mean": first.formatted(table["mean"]),
@@ -43,6 +47,7 @@ class SeedStabilityResult(Report):
             "2.5%": first.formatted(table["low"]),
             "97.5%": first.formatted(table["high"]),
         }
+        shown = {name: np.array(column)[first.telling()] for name, column in shown.items()}
         return [f"Fits from {len(self.weights):,} seeds (the optimiser's noise, not sampling error)", shown]
 
 
@@ -84,7 +89,7 @@ def seed_stability(
     wrapped.gaussian("seed_stability")
     values, mixture = wrapped.numbers(X), wrapped.mixture
     weights = read_weights(sample_weight, len(values))
-    refit = partial(_refit, quiet_copy(mixture), values, weights, components_of(mixture), resampling.seed)
+    refit = partial(_refit, quiet_copy(mixture), values, weights, resampling.seed)
     runs = describe(wrapped, resampling.run(refit, 4, 0.02 if getattr(mixture, "polish", True) else 1.0))
     flat = runs.flat()
     low, high = np.percentile(flat, [2.5, 97.5], axis=0, method="nearest")
@@ -96,9 +101,6 @@ def seed_stability(
 
 
 def _refit(
-    mixture: Any, X: Array, weights: Array | None, fitted: Array, first: int, numbers: range, _: np.random.Generator
-) -> Array:
-    models = [quiet_copy(mixture, random_state=first + number) for number in numbers]
-    for model in models:
-        fit_quietly(model, X, weights)
-    return np.array([aligned(components_of(model), fitted) for model in models])
+    mixture: Any, X: Array, weights: Array | None, first: int, numbers: range, _: np.random.Generator
+) -> list[Any]:
+    return [fit_quietly(quiet_copy(mixture, random_state=first + number), X, weights).density for number in numbers]

@@ -68,6 +68,13 @@ def read_points(name: str, values: Any) -> Array:
     return table.reshape(-1)
 
 
+def read_levels(q: Any) -> Array:
+    levels = read_points("q", q)
+    if ((levels < 0) | (levels > 1)).any():
+        raise ValueError("q must lie between 0 and 1. Divide percentages by 100.")
+    return levels
+
+
 def read_histogram(counts: Any, edges: Any) -> tuple[Array, Array]:
     counts, edges = as_numbers("counts", counts), as_numbers("edges", edges)
     if counts.ndim != 1 or edges.shape != (counts.size + 1,):

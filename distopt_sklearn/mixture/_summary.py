@@ -14,6 +14,10 @@ from .._report import Report, Section, format_on_scale, format_value
 
 _DRAWS = 20_000
 _COLUMNS_SHOWN = 6
+_BINDING = 0.98  # of the cap
+_NOTABLE_SKEW, _NOTABLE_TAILS = 0.1, 0.15  # less is not seen in a histogram
+_NEAR_POWER = 0.15  # a power this near a familiar one is called by its name
+_POWERS = {0.0: "the logarithm", 0.5: "the square root", 2.0: "the square"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +36,7 @@ class Summary(Report):
     misclassification : float
         The share of all rows expected in the wrong group, if the model is right.
     findings : list of str
-        What was found or assumed about rounding, limits and stray values.
+        What was found or assumed about the scale, the shapes, rounding, limits and stray values.
     """
 
     title: str
@@ -52,7 +56,8 @@ class Summary(Report):
         if np.isnan(sizes).all():
             del groups["expected rows"]
         if "sd" in groups:
-            groups["mean"] = format_on_scale(groups["mean"], groups["sd"].min())
+            for name in {"median", "mean"} & groups.keys():
+                groups[name] = format_on_scale(groups[name], groups["sd"].min())
             cutoffs["cut-off"] = format_on_scale(cutoffs["cut-off"], groups["sd"].min())
             groups["sd"] = format_on_scale(groups["sd"], groups["sd"].min())
         if cutoffs:
@@ -68,9 +73,8 @@ def summarise(model: Any) -> Summary:
     rows = model._n_rows - np.floor(np.nan_to_num(model._n_rows) * _share_in_no_group(density) + 1e-6)
     groups = {"group": np.arange(k), "weight": model.weights_, "expected rows": rows * model.weights_}
     if isinstance(density, ColumnDensity):
-        start, end = ndtr((density.recording.window()[:, None] - density.means) / density.stds) * density.weights
-        groups |= {"expected rows": rows * (end - start) / (end - start).sum()} | _column_groups(density)
-        cutoffs, findings = _cutoffs(density), _findings(density, model._n_rows)
+        groups |= {"expected rows": rows * density.seen_weights} | _column_groups(density)
+        cutoffs, findings = _cutoffs(density), _shape_findings(density) + _findings(density, model._n_rows)
         subject = f" of {names[0]}" if names else ""
     else:
         labels = names or [f"x{column}" for column in range(model.n_features_in_)]
@@ -83,6 +87,8 @@ def summarise(model: Any) -> Summary:
         findings = [f"Rounding: {f'in {rounded} of the {len(labels)} columns' if rounded else 'none'}."]
         if len(labels) > _COLUMNS_SHOWN:
             findings.append(f"The first {_COLUMNS_SHOWN} columns are shown; means_ has them all.")
+    if k > 1 and (cap := getattr(model, "overlap_tolerance", 1)) < 1 and model.overlap_ > _BINDING * cap:
+        findings.append(f"The cap on overlap binds at {cap:g}: this much separation is assumed, and not found.")
     if not model.converged_:
         findings.append("The fit did not converge.")
     title = f"{type(model).__name__}: {k} group{'s' * (k > 1)}{subject}"
@@ -102,11 +108,12 @@ def _column_groups(density: ColumnDensity) -> dict[str, Array]:
     (low, high), borders = closed(density.recording.censoring), density.borders
     acting = np.select([borders < low, borders >= high], [-np.inf, np.inf], density.recording.to_working(borders))
     bounds = np.concatenate([[-np.inf], acting, [np.inf]])
-    wrong = np.minimum(ndtr((bounds[:-1] - means) / stds) + ndtr((means - bounds[1:]) / stds), 1.0)
+    scores = density.scores(bounds)
+    wrong = np.minimum(ndtr(scores.diagonal()) + ndtr(-scores.diagonal(1)), 1.0)
     if density.recording.log_scale:
-        centres = {"median": np.exp(means), "log mean": means, "log sd": stds}
+        centres = {"median": np.exp(density.curves.medians), "log mean": means, "log sd": stds}
     else:
-        centres = {"mean": means, "sd": stds}
+        centres = ({} if density.curves.is_normal else {"median": density.curves.medians}) | {"mean": means, "sd": stds}
     return centres | {"misclassified": wrong if density.ordered else _simulated_errors(density)}
 
 
@@ -128,6 +135,33 @@ def _cutoffs(density: ColumnDensity) -> dict[str, Array]:
         "cut-off": density.borders[below],
         "Cohen's d": (density.means[above] - density.means[below]) / pooled,
     }
+
+
+def _shape_findings(density: ColumnDensity) -> list[str]:
+    curves, scale = density.curves, "the logarithm, as asked" if density.recording.log_scale else "as measured"
+    if curves.power is not None and curves.origin is not None:
+        power, origin = curves.power.item(), curves.origin.item()
+        name = next((name for usual, name in _POWERS.items() if abs(power - usual) < _NEAR_POWER), None)
+        scale = (
+            "the logarithm"
+            if power < 0.005
+            else f"about {name} (power {power:.2f})"
+            if name
+            else f"the power {power:.2f}"
+        )
+        side = "above" if origin < curves.medians[0] else "below"
+        scale += (
+            f" of the distance {side} {format_on_scale([origin], curves.widths.min())[0]}"
+            if origin
+            else " of the values"
+        )
+    shapes = []
+    if curves.skews is not None and curves.tails is not None:
+        for group, (skew, tails) in enumerate(zip(curves.skews, curves.tails, strict=True)):
+            traits = [f"skewed to the {'right' if skew > 0 else 'left'}"] * bool(abs(skew) > _NOTABLE_SKEW)
+            traits += ["heavy-tailed" if tails > 0 else "flat"] * bool(abs(tails) > _NOTABLE_TAILS)
+            shapes.append(f"group {group} is {' and '.join(traits) or 'nearly normal'}")
+    return [f"Scale: {scale}.", f"Shape on that scale: {'; '.join(shapes) or 'normal'}."]
 
 
 def _findings(density: ColumnDensity, n_rows: float) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.table_sample import TableSample
-from .._fit.columns import ColumnEM
+from .._fit.column_em import ColumnEM
 from .._fit.em import EM
 from .._fit.restarts import Task, fixed_task
 from .._fit.tables import GaussianTable, RowSearch
@@ -32,6 +32,9 @@ class EMGMM(BaseGaussianMixture):
     n_components : int, default=2
         At most 200 on one column.
     covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+    shape : {"normal", "auto"}, default="normal"
+        "auto" goes on from EM's fit to learn a scale and shapes, as ``EvolutionaryGMM`` does, by the likelihood of
+        fine bins under weak priors. Where it finds any, ``history_`` holds the final mean log-likelihood alone.
     tol : float, default=1e-8
         Stop when the mean log-likelihood still to be gained is estimated to be below this.
     reg_covar : "auto" or float, default="auto"
@@ -39,9 +42,8 @@ class EMGMM(BaseGaussianMixture):
     max_iter : int, default=1000
         The most accelerated iterations, of up to three EM steps each.
     n_init : "auto" or int, default="auto"
-        The number of starts. On one column the first 2k + 4 ("auto") are fixed, and any more are random. On several
-        columns "auto" searches by splitting and merging components, a number above 1 adds that many starts to the
-        search, and 1 is a single start.
+        "auto" is a search from fixed starts that splits and merges components, and is the same for every seed. A
+        number above 1 adds that many random starts to it, and 1 is a single start without the search.
     init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data"}, default="auto"
         How several columns are started; "auto" mixes several ways. One column starts from partitions.
     weights_init, means_init, precisions_init : array-like, optional
@@ -49,7 +51,7 @@ class EMGMM(BaseGaussianMixture):
     warm_start : bool, default=False
         Start from the last fit.
     background : bool, default=False
-        One column only. Whether a thin, heavy-tailed density takes the stray values.
+        Whether a thin, heavy-tailed density takes the stray values, and codes such as -999 are set aside.
     resolution, censoring, truncation, log_scale
         As in ``EvolutionaryGMM``.
     assignment : {"posterior", "ordered"}, default="posterior"
@@ -65,8 +67,8 @@ class EMGMM(BaseGaussianMixture):
     Attributes
     ----------
     history_ : ndarray of shape (n_iter_,)
-        The mean log-likelihood after each iteration of the winning start; it never falls. Early entries may be lower
-        bounds, from a summary of the rows.
+        The mean log-likelihood after each iteration of the last run, on all the rows. After a search that run begins
+        near the maximum, and is short.
     lower_bound_, lower_bounds_
         scikit-learn's names for the last entry of ``history_``, and for all of it.
 
@@ -85,6 +87,7 @@ class EMGMM(BaseGaussianMixture):
         n_components: int = 2,
         *,
         covariance_type: str = "full",
+        shape: str = "normal",
         tol: float = 1e-8,
         reg_covar: float | str = "auto",
         max_iter: int = 1000,
@@ -107,6 +110,7 @@ class EMGMM(BaseGaussianMixture):
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
+        self.shape = shape
         self.tol = tol
         self.reg_covar = reg_covar
         self.max_iter = max_iter
@@ -140,8 +144,8 @@ class EMGMM(BaseGaussianMixture):
     def _fit(self, X: Array, weights: Array | None, seed: int) -> Fit:
         fit = super()._fit(X, weights, seed)
         density: Any = fit.density
-        if len(fit.history) and (any(density.point_masses) or density.background is not None):
-            # What was set aside before the fit adds a constant to the likelihood of the rest.
+        if len(fit.history) and (any(density.point_masses) or density.background or self.shape == "auto"):
+            # What was set aside before the fit adds a constant to the likelihood of the rest, and so do bins.
             total, n_rows = density.log_likelihood(X, weights)
             fit = replace(fit, history=fit.history + (total / n_rows - fit.history[-1]))
         if self.verbose >= 2:
@@ -179,6 +183,7 @@ class EMGMM(BaseGaussianMixture):
             tol=self.tol,
             max_iter=self.max_iter,
             moves=self.n_init != 1,
+            shaped=self.shape == "auto" and self.max_iter > 0,
             given=self._initial(1),
         )
 

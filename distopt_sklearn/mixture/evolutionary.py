@@ -8,9 +8,10 @@ import numpy as np
 from .._data.bins import Binning
 from .._data.table_sample import TableSample
 from .._fit.cap import CappedEM
+from .._fit.column_evolution import ColumnEvolution
 from .._fit.column_genetics import Strategy
-from .._fit.columns import ColumnEvolution
 from .._fit.genetic import Breeding
+from .._fit.priors import Priors
 from .._fit.restarts import Task
 from .._fit.tables import GaussianTable, RowSearch
 from .._model.density import Fit
@@ -37,20 +38,23 @@ class EvolutionaryGMM(BaseGaussianMixture):
         The number of groups; at most 50 on one column.
     overlap_tolerance : float in [1e-9, 1], default=0.5
         The largest share of any component that may lie under a rival. It is always met; 1 lifts the cap.
-    objective : {"auto", "chi2", "pde", "likelihood"}, default="auto"
-        Pearson's chi-square, the distance to the Pareto density estimate, or the likelihood (on one column, of bins
-        eight times finer). "auto" is "chi2" on one column and "likelihood" on several.
+    shape : {"auto", "normal"}, default="auto"
+        "auto" makes groups normal on a scale that is learned with them, such as the logarithm, and skewed,
+        heavy-tailed or flat where the data clearly ask. "normal" gives plain normal components.
+    objective : {"auto", "chi2", "deviance", "pde", "likelihood"}, default="auto"
+        Pearson's chi-square, the likelihood-ratio chi-square, the distance to the Pareto density estimate, or the
+        likelihood (on one column, of bins eight times finer). On one column "auto" is "deviance", or "chi2" with
+        ``shape="normal"``. On several it is "likelihood".
     n_bins : "auto", int or array-like, default="auto"
         About 3 n^0.4 bins, a count, or edges in original units. The outer bins are open, and an edge that would
         split a rounded value moves to the side.
     binning : {"adaptive", "uniform"}, default="adaptive"
         Bins that follow the data, or of equal width.
     shrinkage : float, default=1.0
-        How strongly small samples are drawn toward similar widths and weights. While it is above 0, a skew that the
-        groups clearly share is also kept from dragging their means and cut-offs. On several columns, it draws the
-        groups' covariances toward a shared one. 0 turns it off.
+        How strongly small samples are drawn toward similar widths and weights; on several columns, toward a shared
+        covariance. 0 turns it off.
     background : "auto" or bool, default="auto"
-        Whether a thin, heavy-tailed density takes the stray values. "auto" is True on one column.
+        Whether a thin, heavy-tailed density takes the stray values, and codes are set aside. "auto" is True.
     resolution : "auto", None, float or array-like, default="auto"
         The step to which values were rounded, one per column if they differ. None takes them as exact.
     censoring : "auto", None or (low, high), default="auto"
@@ -102,6 +106,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
         n_components: int = 2,
         *,
         overlap_tolerance: float = 0.5,
+        shape: str = "auto",
         objective: str = "auto",
         n_bins: Any = "auto",
         binning: str = "adaptive",
@@ -127,6 +132,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
     ) -> None:
         self.n_components = n_components
         self.overlap_tolerance = overlap_tolerance
+        self.shape = shape
         self.objective = objective
         self.n_bins = n_bins
         self.binning = binning
@@ -169,6 +175,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
         """
         check_number("n_components", n_components, 1, integer=True)
         preset: dict[str, Any] = {
+            "shape": "normal",
             "objective": "chi2",
             "binning": "uniform",
             "shrinkage": 0.0,
@@ -194,20 +201,25 @@ class EvolutionaryGMM(BaseGaussianMixture):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("init", "mutation"):
             check_choice(name, getattr(self, name), ["guided", "uniform"])
-        check_choice("objective", self.objective, ["auto", "chi2", "pde", "likelihood"])
+        check_choice("objective", self.objective, ["auto", "chi2", "deviance", "pde", "likelihood"])
         check_choice("binning", self.binning, ["adaptive", "uniform"])
         check_choice("polish", self.polish, [True, False])
         read_bins(self.n_bins)
 
     def _one_column_options(self) -> dict[str, bool]:
         return {
-            "objective": self.objective in ("chi2", "pde"),
+            "objective": self.objective in ("chi2", "deviance", "pde"),
             "n_bins": not isinstance(self.n_bins, str),
             "binning": self.binning != "adaptive",
             "init": self.init != "guided",
             "mutation": self.mutation != "guided",
             "polish": not self.polish,
         } | super()._one_column_options()
+
+    def _objective(self, n_features: int) -> str:
+        if self.objective != "auto":
+            return self.objective
+        return "likelihood" if n_features > 1 else "deviance" if self.shape == "auto" else "chi2"
 
     def _binning(self) -> Binning:
         return Binning(read_bins(self.n_bins), self.binning == "uniform")
@@ -232,11 +244,11 @@ class EvolutionaryGMM(BaseGaussianMixture):
         breeding = self._breeding(12, 4) if quick else self._breeding(50, 100 * self.n_components)
         return ColumnEvolution(
             k=self.n_components,
-            discrepancy="chi2" if self.objective == "auto" else self.objective,
+            discrepancy=self._objective(1),
             binning=self._binning(),
             tolerance=self.overlap_tolerance,
-            shrinkage=self.shrinkage,
-            background=bool(self.background),
+            priors=Priors(self.shrinkage, bool(self.background)),
+            shaped=self.shape == "auto",
             ordered=self._ordered,
             strategy=Strategy(breeding, self.init == "guided", self.mutation == "guided", self.polish),
         )
@@ -253,8 +265,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
         return self._best_of(partial(_fit_island, table, search, breeding), islands)
 
     def _adopt(self, fit: Fit, seed: int) -> Self:
-        automatic = "chi2" if self.n_features_in_ == 1 else "likelihood"
-        self.objective_ = automatic if self.objective == "auto" else self.objective
+        self.objective_ = self._objective(self.n_features_in_)
         return super()._adopt(fit, seed)
 
 

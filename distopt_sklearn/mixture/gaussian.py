@@ -15,17 +15,27 @@ from .._data.grouped import reduce_histogram
 from .._data.recording import Recording, RecordingOptions
 from .._data.sample import Sample, reduce_column
 from .._data.table_sample import TableSample, reduce_table
-from .._fit.columns import ColumnEM, ColumnEvolution
+from .._fit.column_em import ColumnEM
+from .._fit.column_evolution import ColumnEvolution
 from .._fit.restarts import Task, best_fit
 from .._kernels.arrays import Array
 from .._model.chi_square import chi_square
 from .._model.column import ColumnDensity
+from .._model.curves import Curves
 from .._model.density import Density, Fit
 from .._model.message_length import gaussian_message_length
 from .._model.table import TableDensity
 from .._validation import check_choice, resolve_seed, unchanged_on_error
 from ..families._covariance import check_matrices
-from ._arguments import check_limits, read_components, read_histogram, read_limits, read_points, read_resolution
+from ._arguments import (
+    check_limits,
+    read_components,
+    read_histogram,
+    read_levels,
+    read_limits,
+    read_points,
+    read_resolution,
+)
 from ._complaints import EmptyGroupWarning as EmptyGroupWarning
 from ._complaints import empty_groups, not_one_column
 from ._scipy import to_scipy
@@ -66,6 +76,7 @@ class BaseGaussianMixture(BaseMixture):
     log_scale: bool
     background: bool | str
     assignment: str
+    shape: str
 
     _max_column_components: int
 
@@ -83,6 +94,7 @@ class BaseGaussianMixture(BaseMixture):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_choice("shape", self.shape, ["auto", "normal"])
         check_choice("log_scale", self.log_scale, [True, False])
         check_choice("background", self.background, ["auto", True, False])
         check_choice("assignment", self.assignment, ["auto", "ordered", "posterior"])
@@ -237,7 +249,7 @@ class BaseGaussianMixture(BaseMixture):
             Passed to the constructor, such as ``log_scale`` or ``assignment``.
         """
         components = read_components(weights, means, stds)
-        model = cls(**{**parameters, "n_components": len(components[0])})
+        model = cls(**{"shape": "normal", **parameters, "n_components": len(components[0])})
         model._check_parameters()
         model._refuse_one_column_options(components[1].shape[1])
         fit = Fit(_known_density(model, *components))
@@ -263,10 +275,15 @@ class BaseGaussianMixture(BaseMixture):
 
     def ppf(self, q: ArrayLike) -> Array:
         """Return the value below which each share ``q`` of the groups lies."""
-        density, levels = self._column("ppf"), read_points("q", q)
-        if ((levels < 0) | (levels > 1)).any():
-            raise ValueError("q must lie between 0 and 1. Divide percentages by 100.")
-        return density.ppf(levels).reshape(np.shape(q)[:1])
+        return self._column("ppf").ppf(read_levels(q)).reshape(np.shape(q)[:1])
+
+    def group_cdf(self, X: ArrayLike) -> Array:
+        """Return the share of each group at or below each value, of shape (len(X), n_components)."""
+        return self._column("group_cdf").group_cdf(read_points("X", X))
+
+    def group_ppf(self, q: ArrayLike) -> Array:
+        """Return the value below which each share ``q`` of each group lies, of shape (len(q), n_components)."""
+        return self._column("group_ppf").group_ppf(read_levels(q)[:, None])
 
     def message_length(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the length of a two-part message that states this model and then X; lower is better."""
@@ -300,4 +317,6 @@ def _known_density(model: Any, weights: Array, means: Array, stds: Array) -> Den
     start, end = ndtr((recording.window()[:, None] - means[:, 0]) / stds[:, 0])
     if weights @ (end - start) < 1e-9:
         raise ValueError(f"The components have no mass inside truncation={model.truncation}. Check the units.")
-    return ColumnDensity(weights, means[:, 0], stds[:, 0], recording, ordered=model._ordered, tied=kind == "tied")
+    return ColumnDensity(
+        weights, Curves(means[:, 0], stds[:, 0]), recording, ordered=model._ordered, tied=kind == "tied"
+    )

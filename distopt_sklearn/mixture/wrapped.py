@@ -13,6 +13,7 @@ from .._data.cells import read_table
 from .._data.frames import as_table
 from .._kernels.arrays import Array
 from .._model.column import ColumnDensity
+from .._model.curves import Curves
 from .._model.table import TableDensity
 from ._complaints import not_one_column, warn_of_empty_groups
 from ._undo import active_steps, undo
@@ -60,7 +61,7 @@ class Wrapped:
         stds = np.broadcast_to(np.sqrt(mixture.covariances_.ravel()), mixture.weights_.shape)
         order = mixture.means_[:, 0].argsort()
         weights, means, stds = (part[order].astype(float) for part in (mixture.weights_, mixture.means_[:, 0], stds))
-        return ColumnDensity(weights, means, stds, ordered=False, tied=mixture.covariance_type == "tied")
+        return ColumnDensity(weights, Curves(means, stds), ordered=False, tied=mixture.covariance_type == "tied")
 
     def column(self, asked: str) -> ColumnDensity:
         """Return the density of a Gaussian mixture of one column."""

@@ -12,7 +12,6 @@ from .._data.sample import Sample, collapse
 from .._kernels.arrays import Array
 from .._model.column import ColumnDensity
 from .._model.density import Fit
-from .._model.overlap import overlaps
 from ..inference._subgroups.evidence import examine_columns
 from ..inference._subgroups.tally import Tally
 from ..mixture.evolutionary import EvolutionaryGMM
@@ -144,7 +143,7 @@ def _refusal(density: ColumnDensity, n: float, pvalue: float) -> str:
     if len(density.weights) == 1 or not pvalue > _ONE_GROUP_PVALUE:
         return ""
     # The test takes a few distant rows for strays, but several that form a group of their own are one.
-    each = overlaps(density.weights[None], density.means[None], density.stds[None])[0]
+    each = density.overlaps
     if ((each < _CLEAR_OVERLAP) & (density.weights * n >= _CLEAR_ROWS)).any():
         return ""
     return f"one group of another shape explains the data (p = {pvalue:.2f})"

@@ -20,14 +20,17 @@ from ._style import BORDER, use_log_scale
 _FENCE = 4.0  # in interquartile ranges past the quartiles
 _LEAST_GROUP_ROWS = 3
 _MOST_NAMED_CUTOFFS = 3
+_NEAR_LOG, _DECADE = 0.35, 10.0  # a log axis needs a power under this, and values that span this ratio
 
 
-def on_axis(values: Array, quartiles: Array, unit: float, means: Array, stds: Array, rows: Array) -> Array:
+def on_axis(
+    values: Array, quartiles: Array, unit: float, means: Array, stds: Array, rows: Array, normal: bool = True
+) -> Array:
     """Return which values lie near the bulk, whose spread is about ``unit``, or in a group of some ``rows``."""
     spread = max(quartiles[1] - quartiles[0], 1.5 * unit)
     shown = (values >= quartiles[0] - _FENCE * spread) & (values <= quartiles[1] + _FENCE * spread)
     # A component that was stretched to reach a stray value is no group.
-    real = (rows >= _LEAST_GROUP_ROWS) & (stds < 3 * _FENCE * spread)
+    real = (rows >= _LEAST_GROUP_ROWS) & ((stds < 3 * _FENCE * spread) | (not normal))
     for mean, std in zip(means[real], stds[real], strict=True):
         shown |= np.abs(values - mean) <= 4 * std
     return shown
@@ -54,9 +57,10 @@ class Rows:
         sample = whole.without_codes()
         values, unbounded = sample.values, np.isinf([sample.lower[:1].sum(), sample.upper[-1:].sum()])
         piles = sample.counts[[0, -1]] * unbounded
-        means, stds = (density.means - sample.centre) / sample.scale, density.stds / sample.scale
+        reach = (density.curves.quantiles(np.array([-4.0, 4.0])) - sample.centre) / sample.scale
+        means, stds = reach.mean(axis=1), np.diff(reach)[:, 0] / 8
         quartiles = values[sample.index_at(np.array([0.25, 0.75]))]
-        near = on_axis(values, quartiles, 1.0, means, stds, density.weights * sample.n)
+        near = on_axis(values, quartiles, 1.0, means, stds, density.weights * sample.n, density.curves.is_normal)
         measured = np.ones(len(values), dtype=bool)
         measured[[0, -1]] = ~unbounded
         kept = np.flatnonzero(near & measured if (near & measured).any() else measured)
@@ -84,32 +88,63 @@ class Rows:
         return self.working(ends if ends[1] > ends[0] else sample.values[[0, -1]])
 
 
+@dataclass(frozen=True)
+class Spacing:
+    """How bars and points are spread over the working scale: evenly, or by logs if the groups' scale is near that."""
+
+    origin: float | None = None
+
+    @classmethod
+    def of(cls, density: ColumnDensity, span: Array, wrapped: Wrapped) -> Self:
+        power, origin = density.curves.power, density.curves.origin
+        if power is None or origin is None or power[0] > _NEAR_LOG or origin[0] > span[0]:
+            return cls()
+        # A learned origin lies close under the data. Zero is then nearly as good, and gives an axis that people know.
+        low, high = wrapped.to_original(span)
+        if not high > _DECADE * low > 0:
+            return cls()
+        return cls(float(span[0] - low * (span[1] - span[0]) / (high - low)))
+
+    def even(self, working: Array) -> Array:
+        return working if self.origin is None else np.log(np.maximum(working - self.origin, 1e-300))
+
+    def working(self, even: Array) -> Array:
+        return even if self.origin is None else self.origin + np.exp(even)
+
+    def slope(self, working: Array) -> Array | float:
+        return 1.0 if self.origin is None else 1 / (working - self.origin)
+
+    def points(self, span: Array, count: int) -> Array:
+        return self.working(np.linspace(*self.even(span), count))
+
+
 class Scale:
     """Places the model's working scale on an axis in original units, which is logarithmic if the model is."""
 
     def __init__(self, wrapped: Wrapped, density: ColumnDensity, span: Array, X: Any = None) -> None:
         # A pipeline's steps may have no inverse beyond the data, so the map is continued straight from there.
-        knots = np.linspace(span[0], span[1], 513)
+        self.spacing = Spacing.of(density, span, wrapped)
+        knots = self.spacing.points(span, 513)
         original, _, name = in_original_units(wrapped, X, density.recording.to_original(knots))
         self.name = name or "Value"
         self.log = density.recording.log_scale and not wrapped.steps
-        if wrapped.steps and original.min() > 0:
+        if (wrapped.steps or self.spacing.origin is not None) and original.min() > 0:
             self.log = _bend(np.log(original)) < 0.2 * _bend(original) - 1e-6
-        self._place = make_interp_spline(knots, np.log10(original) if self.log else original, k=1)
+        self._place = make_interp_spline(self.spacing.even(knots), np.log10(original) if self.log else original, k=1)
         self._unit = float(np.abs(np.diff(original)).min() * 512 / 20)
         self.cutoffs = np.sort(wrapped.to_original(density.borders))
         self.empty = sorted(set(range(len(density.weights))) - set(occupied(density.working_borders).tolist()))
 
     def __call__(self, working: Array) -> Array:
         """Return values in original units."""
-        return 10 ** self._place(working) if self.log else self._place(working)
+        return 10 ** self._place(self.spacing.even(working)) if self.log else self._place(self.spacing.even(working))
 
     def stretch(self, working: Array) -> Array:
         """Return the length of axis, in its units or in decades, that one working unit takes."""
-        return np.abs(self._place(working, nu=1))
+        return np.abs(self._place(self.spacing.even(working), nu=1)) * self.spacing.slope(working)
 
     def lengths(self, edges: Array) -> Array:
-        return np.abs(np.diff(self._place(edges)))
+        return np.abs(np.diff(self._place(self.spacing.even(edges))))
 
     def text(self, value: float) -> str:
         return format_on_scale([value], abs(value) if self.log else 10 * self._unit)[0]

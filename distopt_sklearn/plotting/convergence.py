@@ -52,7 +52,7 @@ class ConvergenceDisplay(style.Display):
             raise ValueError(f"This {type(mixture).__name__} has no history. Pass one of our mixtures after fit.")
         step, objective = "Iteration", "Mean log-likelihood"
         if isinstance(mixture, EvolutionaryGMM):
-            polished = mixture.polish and mixture.n_features_in_ == 1
+            polished = mixture.polish
             step, objective = "Generation", "Least error" + ", before the polish" * polished
         elif isinstance(mixture, FamilyMixture):
             objective = "Objective per row"

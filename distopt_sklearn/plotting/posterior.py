@@ -59,12 +59,13 @@ class PosteriorDisplay(style.Display):
         if is_classifier(estimator):
             density = replace(density, ordered=True)
         if X is None:
-            ends = density.means + np.array([[-2.5], [2.5]]) * density.stds
+            ends = density.curves.quantiles(np.array([-2.5, 2.5]))
             span, n_off_axis = np.clip([ends.min(), ends.max()], *density.recording.window()), 0.0
         else:
             rows = Rows.read(wrapped, density, X, sample_weight)
             span, n_off_axis = rows.span, rows.n_off_axis
-        grid, scale = np.linspace(span[0], span[1], 1000), Scale(wrapped, density, span, X)
+        scale = Scale(wrapped, density, span, X)
+        grid = scale.spacing.points(span, 1000)
         probabilities = density.memberships(density.recording.to_original(grid)[:, None])
         return cls(scale(grid), probabilities, density.weights, scale, n_off_axis=n_off_axis).plot(ax, legend=legend)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._data.observations import Observations
 from ..._fit.em import EM
-from ..._fit.genes import decode, encode, in_order
+from ..._fit.genes import Layout
 from ..._kernels.arrays import Array
 from ..._kernels.normal import crossings
 from ..._model.background import Background
@@ -43,7 +43,8 @@ def split_in_two(measured: Measured, share_below: Array) -> dict[str, Array]:
         1e-3 * np.ptp(points, axis=1, keepdims=True) * (np.ptp(means, axis=1, keepdims=True) == 0),
     )
     stds = np.maximum(stds / scale, 1e-3)
-    starts = encode(sizes / size[:, None], (means - centre) / scale, stds, np.log([_STRAY_SHARE]))
+    layout = Layout(2)
+    starts = layout.encode(sizes / size[:, None], (means - centre) / scale, stds, np.log([_STRAY_SHARE]))
 
     counts = used * (np.maximum(tally.n, size) / size)[:, None]
     observations = Observations(np.clip((points - centre) / scale, -1e6, 1e6)[:, None], counts, counts)
@@ -53,7 +54,7 @@ def split_in_two(measured: Measured, share_below: Array) -> dict[str, Array]:
     )
     solver = EM(MixtureModel(components, Background(np.zeros((1, 1, 1)), 2.0)), tol=1e-4)
     weights, means, stds = (
-        part.T for part in decode(in_order(solver.run(starts, np.arange(len(size)), _MAX_ITER).theta))
+        part.T for part in layout.decode(layout.in_order(solver.run(starts, np.arange(len(size)), _MAX_ITER).theta))
     )
     cutoff = crossings((weights[0], means[0], stds[0]), (weights[1], means[1], stds[1]))[0]
     separation = (means[1] - means[0]) / np.sqrt((weights * stds**2).sum(axis=0))
