@@ -73,7 +73,9 @@ def test_a_refused_refit_leaves_the_old_fit_whole(Estimator):
 
 
 def test_a_narrow_table_is_not_widened_whole():
-    table = pd.DataFrame((np.random.default_rng(0).integers(20, size=(250_000, 48), dtype="int8")).astype("float32"))
+    table = pd.DataFrame(
+        (np.random.default_rng(0).binomial(30, [[0.2], [0.7]] * 125_000, (250_000, 48))).astype("float32")
+    )
     tracemalloc.start()
     cut = MixtureDiscretizer(random_state=0).fit(table)
     peak = tracemalloc.get_traced_memory()[1]

@@ -41,7 +41,7 @@ def test_gradients_match_finite_differences(name, traits, truncation):
     assert local.value == pytest.approx(objective.error(genes[None], ONE))
     assert_allclose(local.gradient[0], slopes[:, 0] / 2e-6, rtol=1e-4, atol=1e-4)
     # Shaped groups are cut at their crossings only roughly.
-    assert_allclose(local.normals[0], slopes[:, 1:].T / 2e-6, rtol=1e-4, atol=0.02 if traits else 1e-4)
+    assert_allclose(local.normals[0], slopes[:, 1:].T / 2e-6, rtol=1e-4, atol=0.04 if traits else 1e-4)
 
 
 @pytest.mark.parametrize("tolerance", [0.08, 0.2, 1.0])

@@ -1,11 +1,13 @@
 """Each stage of the search has a case that ends at a worse optimum without it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from distopt_sklearn import EMGMM, EvolutionaryGMM, FamilyMixture
 from distopt_sklearn import families as f
-from distopt_sklearn._fit import column_em, em, partitions, row_proposals, tables
+from distopt_sklearn._fit import column_em, column_proposals, em, partitions, row_proposals, tables
 from distopt_sklearn._fit.column_proposals import Relocations
 from distopt_sklearn.mixture import em as estimator
 
@@ -46,7 +48,7 @@ def no_broad(*arguments, broad=False, **options):
 
 
 def one_generation(self, size, _, breeding=EvolutionaryGMM._breeding):
-    return breeding(self, size, 1)
+    return replace(breeding(self, size, 1), n_generations=1)
 
 
 # stage: (what removes it, the estimator, the data)
@@ -55,17 +57,22 @@ STAGES = {
     "column moves, polish": (
         (Relocations, "wanted", nothing_wanted),
         EvolutionaryGMM(7, random_state=0),
-        lambda: column(5, 7, 600),
+        lambda: column(15, 7, 600),
     ),
     "broad component": ((column_em, "Relocations", no_broad), EMGMM(3), lambda: column(19, 3, 400, strays=20)),
     "generations": (
         (EvolutionaryGMM, "_breeding", one_generation),
-        EvolutionaryGMM(5, overlap_tolerance=0.05, random_state=0),
+        EvolutionaryGMM(5, polish=False, n_generations=50, random_state=0),
         lambda: column(7, 5, 300),
     ),
+    "traits": (
+        (column_proposals.TraitMoves, "wanted", nothing_wanted),
+        EvolutionaryGMM(),
+        lambda: np.exp(column(0, 2, 300)),
+    ),
     "finalists": ((em, "_FINALISTS", 1), EMGMM(4), lambda: column(9, 4, 150, "heavy")),
-    "twins": ((column_em, "without_twins", lambda found: found), EMGMM(4), lambda: column(9, 4, 150, "heavy")),
-    "splits": ((row_proposals, "_MOST_SPLITS", 0), EMGMM(5), lambda: table(8, 5, 150, 4)),
+    "twins": ((column_em, "without_twins", lambda layout, found: found), EMGMM(4), lambda: column(9, 4, 150, "heavy")),
+    "splits": ((row_proposals, "_MOST_SPLITS", 0), EMGMM(14), lambda: table(4, 14, 1500, 6)),
     "replants": ((row_proposals, "_REPLANTS", 0), EMGMM(4), lambda: table(8, 4, 200, 6)),
     "softening": ((row_proposals, "_SOFTENINGS", 0), EMGMM(5), lambda: table(8, 5, 150, 4)),
     "patience": ((row_proposals, "_RUGGED_PATIENCE", 1), EMGMM(5), lambda: table(8, 5, 150, 4)),

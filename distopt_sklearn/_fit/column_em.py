@@ -103,7 +103,7 @@ class ColumnEM:
     def _with_shapes(self, samples: Sequence[Sample], normal: Candidates, fits: list[Fit]) -> list[Fit]:
         plan = self._shaping()
         objective = plan.objective(samples)
-        best = plan.polished(objective, samples, normal.theta)
+        best = plan.straightened(objective, plan.polished(objective, samples, normal.theta))
         for column, (sample, (genes,)) in enumerate(zip(samples, best.theta, strict=True)):
             if objective.layout.traits(genes).any():
                 density, loss = (

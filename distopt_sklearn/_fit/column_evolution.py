@@ -16,7 +16,7 @@ from .._model.density import Fit
 from .._model.discrepancy import Deviance, Discrepancy, Pearson, WindowDistance
 from .column_genetics import Strategy, evolve_columns
 from .column_proposals import Relocations, TraitMoves
-from .genes import Layout
+from .genes import BEND, Layout
 from .histograms import Histograms
 from .objective import Objective
 from .polish import Polish
@@ -25,6 +25,7 @@ from .resampling import Resampler
 from .search import SAME_OPTIMUM, Candidates, Proposals, rivals, search
 
 _LIKELIHOOD_REFINEMENT = 8
+_CURVATURE_PRICE = 1.0  # the deviance that bent curves must gain, besides half the log of the rows
 _MAX_WINDOWS = 200
 LIGHT_SHRINKAGE = 0.2  # enough to keep components from collapsing, and too little to bias them
 
@@ -65,6 +66,19 @@ class ColumnEvolution:
         best = search(Polish(objective), objective.layout.padded(starts), *self._proposals(objective, samples)).first(1)
         return best._replace(theta=objective.meet_cap(best.theta[:, 0], np.arange(len(starts)))[:, None])
 
+    def straightened(self, objective: Objective, best: Candidates) -> Candidates:
+        """Return straight curves where the scale evened out the groups' widths, but their shapes did not ask for it."""
+        layout, best = objective.layout, Candidates(*(part.copy() for part in best))
+        bent = np.flatnonzero(layout.traits(best.theta[:, 0])[:, BEND])
+        if len(bent):
+            to_beat = best.loss[bent, 0] + _CURVATURE_PRICE + 0.5 * np.log(objective.histograms.n[bent])
+            found = Polish(replace(objective, straight=True)).race(best.theta[bent], bent, to_beat)
+            found.theta[..., layout.power : layout.origin + 1] = 0.0
+            found.theta[:, 0] = objective.meet_cap(found.theta[:, 0], bent)
+            wins = found.loss[:, 0] < to_beat
+            best.theta[bent[wins]], best.converged[bent[wins]] = found.theta[wins], found.converged[wins]
+        return best
+
     def _search(
         self, objective: Objective, samples: Sequence[Sample], n_islands: int, rng: np.random.Generator
     ) -> tuple[Candidates, Array]:
@@ -91,6 +105,7 @@ class ColumnEvolution:
         """Return the best fit of each sample that the islands find."""
         objective = self.objective(samples)
         best, history = self._search(objective, samples, len(islands), rng)
+        best = self.straightened(objective, best)
         return [
             Fit(self.density(objective, column, sample, genes), bool(converged), history[column], float(loss))
             for column, (sample, (genes,), (loss,), _, (converged,)) in enumerate(zip(samples, *best, strict=True))

@@ -9,14 +9,21 @@ from .._model.overlap import cuts, ranks
 from .genes import Layout
 from .histograms import Histograms
 
-# Of the way from the origin to the data. Zero is a true bound, where a learned origin only sets the curvature.
+# Of the way from the origin to the data. Zero is a true bound of a root; any other origin only sets the curvature.
 _KNEES = 1e-6, 0.25
 
 
 class Mixtures:
-    """The weights and curves of (b, p) genes, where ``columns`` (b,) says which histogram each belongs to."""
+    """The weights and curves of (b, p) genes, where ``columns`` (b,) says which histogram each belongs to.
 
-    def __init__(self, layout: Layout, histograms: Histograms, genes: Array, columns: Array) -> None:
+    ``straight`` leaves the curves unbent, so that the scale serves only to compare the groups' widths.
+    """
+
+    def __init__(
+        self, layout: Layout, histograms: Histograms, genes: Array, columns: Array, straight: bool = False
+    ) -> None:
+        self.straight = straight
+        self.scale: Curves | None = None
         self.layout, self.genes, self.columns, self.histograms = layout, genes, columns, histograms
         self.weights, medians, widths = layout.decode(genes)
         self.curves = Curves(medians, widths)
@@ -31,14 +38,15 @@ class Mixtures:
             origin = np.where(shift == 0, zero, end - self.gap)
             # On a straight scale any origin will do.
             origin = np.where(bend == 0, medians.min(axis=1, keepdims=True) - 1, origin)
-            knee = np.where(bend == 0, 0.5, np.abs(end - origin) * np.where(shift == 0, *_KNEES))
+            knee = np.where(bend == 0, 0.5, np.abs(end - origin) * np.where((shift == 0) & (bend > 0), *_KNEES))
             heights = np.maximum(self.side * (medians - origin), knee)
-            self.curves = Curves(origin + self.side * heights, widths, 1 - self.side * bend, origin, knee)
+            self.scale = Curves(origin + self.side * heights, widths, 1 - self.side * bend, origin, knee)
+            self.curves = self.curves if straight else self.scale
         if genes[:, scaled:].any():
             self.curves = self.curves._replace(skews=genes[:, layout.skews], tails=genes[:, layout.tails])
 
     def __getitem__(self, runs: Array) -> "Mixtures":
-        return Mixtures(self.layout, self.histograms, self.genes[runs], self.columns[runs])
+        return Mixtures(self.layout, self.histograms, self.genes[runs], self.columns[runs], self.straight)
 
     def slopes(self, scores: Scores) -> list[tuple[slice | int, Array]]:
         """Return each place among the genes, with the (b, k, n) derivatives of the groups' CDFs in it."""

@@ -29,6 +29,7 @@ class Objective:
     discrepancy: Discrepancy
     priors: Priors
     tolerance: float
+    straight: bool = False  # as for ``Mixtures``
 
     @property
     def capped(self) -> bool:
@@ -47,7 +48,7 @@ class Objective:
         return np.minimum(np.maximum(genes, take(low, columns)), take(high, columns))
 
     def mixtures(self, genes: Array, columns: Array) -> Mixtures:
-        return Mixtures(self.layout, self.histograms, genes, columns)
+        return Mixtures(self.layout, self.histograms, genes, columns, self.straight)
 
     def expect(self, genes: Array, columns: Array) -> ExpectedCounts:
         return ExpectedCounts(self.mixtures(genes, columns), self.priors.background)

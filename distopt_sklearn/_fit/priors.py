@@ -57,7 +57,7 @@ class Priors:
             strays = n * np.exp(mixtures.genes[:, mixtures.layout.background])
             penalty.value += 1.5 * np.log1p(strays) - 0.5 * np.log(strays)
             penalty.add_diagonal(mixtures.layout.background, 1.5 * strays / (1 + strays) - 0.5, 0.375)
-        if not mixtures.curves.is_normal:
+        if mixtures.scale or not mixtures.curves.is_normal:
             _traits(mixtures, penalty, n)
 
     def _even_weights(self, mixtures: Mixtures, penalty: Penalty) -> None:
@@ -67,11 +67,11 @@ class Priors:
 
     def _like_widths(self, mixtures: Mixtures, penalty: Penalty, n: Array) -> None:
         """Draw the groups' widths on the scale together, ever less as they plainly differ."""
-        layout, curves, k = mixtures.layout, mixtures.curves, mixtures.layout.k
+        layout, curves, k = mixtures.layout, mixtures.scale or mixtures.curves, mixtures.layout.k
         logs = mixtures.genes[:, layout.widths]
-        if curves.power is not None:
-            bend, heights = 1 - curves.power, curves.medians - curves.origin
-            logs = logs - bend * np.log(np.abs(heights))
+        if curves.power is not None and curves.origin is not None:
+            bend, heights = 1 - curves.power, np.abs(curves.medians - curves.origin)
+            logs = logs - bend * np.log(heights)
         unlike = logs - logs.sum(axis=1, keepdims=True) / k
         pull, spread = self.shrinkage * _WIDTH_PULL + self.tied * 10 * n, 1 + _WIDTH_SHARPNESS * unlike * unlike
         penalty.value += pull * np.log(spread).sum(axis=1)
@@ -80,15 +80,15 @@ class Priors:
         jacobian, centring = np.zeros((len(logs), k, mixtures.genes.shape[1])), np.eye(k) - 1 / k
         jacobian[..., layout.widths] = centring
         if curves.power is not None:
-            jacobian[..., layout.medians] = centring * (-bend / heights)[:, None]
-            jacobian[..., layout.power] = (-mixtures.side * np.log(np.abs(heights))) @ centring
-            jacobian[..., layout.origin] = (-bend * mixtures.gap / heights) @ centring
+            jacobian[..., layout.medians] = centring * (-bend * mixtures.side / heights)[:, None]
+            jacobian[..., layout.power] = (mixtures.side * -np.log(heights)) @ centring
+            jacobian[..., layout.origin] = (-bend * np.abs(mixtures.gap) / heights) @ centring
         penalty.add_squares(unlike, (2 * _WIDTH_SHARPNESS * pull)[:, None] / spread, jacobian)
 
 
 def _traits(mixtures: Mixtures, penalty: Penalty, n: Array) -> None:
     layout, genes, k = mixtures.layout, mixtures.genes, mixtures.layout.k
-    present, side = layout.traits(genes), 1.0 if mixtures.curves.power is None else mixtures.side[:, 0]
+    present, side = layout.traits(genes), 1.0 if mixtures.scale is None else mixtures.side[:, 0]
     penalty.value += np.vecdot(present, _PRICES + _PRICE_PER_GROUP * (k - 1) + 0.5 * np.log(n + 20)[:, None])
     penalty.value += _SCALE_AND_SHAPE_PRICE * present[:, BEND] * present[:, SKEWS:].any(axis=1)
     for place, trait, centre, spread in (

@@ -59,6 +59,12 @@ class RowProposals:
     def moves(self, theta: Array, problems: Array) -> Array:
         return self._fitted(_Moves(self, theta[0]).every())[None]
 
+    def absorbing(self, theta: Array, host: "RowProposals") -> Array:
+        """Return starts for a ``host`` without a background, in which each component in turn takes the strays."""
+        memberships = _Moves(self, theta).memberships
+        strays = np.maximum(1 - memberships.sum(axis=0), 0.0)
+        return host._fitted(memberships + np.outer(taker, strays) for taker in np.eye(self.model.k))
+
     def mutants(self, theta: Array) -> Array:
         """Return one random move of each of (b, p) theta."""
         return self._fitted(_Moves(self, own).any() for own in theta)

@@ -13,7 +13,7 @@ from .._kernels.arrays import Array
 SAME_OPTIMUM = 0.05  # the deviance between two runs that found one optimum
 _MOST_TURNS = 2  # of each kind of move
 _MOST_MOVES = 24  # that are raced in one round
-_RIVAL_MARGIN, _MOST_RIVALS = 12.0, 6  # a resample seldom overturns a larger lead in deviance
+_RIVAL_MARGIN, _MOST_RIVALS = 8.0, 6  # a resample seldom overturns a larger lead in deviance
 
 
 class Flaw(IntEnum):

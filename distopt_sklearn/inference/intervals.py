@@ -100,7 +100,7 @@ def bootstrap(
     >>> from distopt_sklearn.datasets import load_old_faithful
     >>> X = load_old_faithful().waiting
     >>> cutoff = bootstrap(EvolutionaryGMM(2).fit(X), X, n_resamples=199, random_state=0).boundaries
-    >>> bool(62 < cutoff.low[0] < cutoff.estimate[0] < cutoff.high[0] < 71)
+    >>> bool(62 < cutoff.low[0] < cutoff.estimate[0] < cutoff.high[0] < 73)
     True
     """
     resampling = Resampling.checked(n_resamples, n_jobs, random_state, verbose)

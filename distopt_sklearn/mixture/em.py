@@ -227,4 +227,12 @@ def _fit_starts(
     best, history = search.run(
         table.given_starts(proposals, len(numbers), method, *given), proposals if moves else None
     )
+    if best.flaw[0, 0] and moves and not table.background:
+        # A wild row captures a component from most starts, but not once each group has its own.
+        tame = replace(table, background=True)
+        tamed = tame.search(replace(search.solver, model=tame.model))
+        others = tamed.proposals(rng)
+        found = tamed.run(proposals.starts(len(numbers)), others)[0]
+        again = search.run(others.absorbing(found.theta[0, 0], proposals), None)
+        best, history = (best, history) if again[0].flaw[0, 0] else again
     return table.fit(best, history + table.sample.log_density_shift())

@@ -66,7 +66,8 @@ class EvolutionaryGMM(BaseGaussianMixture):
     assignment : {"auto", "ordered", "posterior"}, default="auto"
         Predict by the cut-offs or by the plain posterior. "auto" is "ordered" on one column.
     population_size, n_generations : "auto" or int, default="auto"
-        Individuals on each island, and generations.
+        Individuals on each island, and generations. The polish and its moves do the work of the later generations,
+        so "auto" breeds only with ``polish=False`` or ``init="uniform"``.
     mutation_rate, crossover_rate : float in [0, 1], default=0.7 and 0.2
         The chance that an individual mutates, and that a pair is crossed.
     elitism : float in [0, 1], default=0.05
@@ -239,9 +240,9 @@ class EvolutionaryGMM(BaseGaussianMixture):
         )
 
     def _column_plan(self) -> ColumnEvolution:
-        # The polish does the fine work; a search without it, or from blind starts, needs far more generations.
+        # With the polish and guided starts, no further generation was found to improve any fit.
         quick = self.polish and self.init == "guided"
-        breeding = self._breeding(12, 4) if quick else self._breeding(50, 100 * self.n_components)
+        breeding = self._breeding(12, 1) if quick else self._breeding(50, 100 * self.n_components)
         return ColumnEvolution(
             k=self.n_components,
             discrepancy=self._objective(1),
