@@ -121,6 +121,9 @@ class ColumnEvolution:
     def resampler_around(self, objective: Objective, sample: Sample, best: Candidates) -> Resampler:
         # Full shrinkage would narrow the intervals around a biased centre.
         priors = replace(self.priors, shrinkage=LIGHT_SHRINKAGE * self.priors.shrinkage)
+        # A resample adds its own noise to the sample's, and so would take up by chance twice the traits that a new
+        # sample does.
+        priors = replace(priors, doubted=tuple(~objective.layout.traits(best.theta[0, 0])))
         others = rivals(Polish(objective), best, *self._proposals(objective, [sample]))
         density = partial(self.density, objective, 0, sample)
         return Resampler(Polish(replace(objective, priors=priors)), best.theta[0, 0], others, density)

@@ -46,6 +46,7 @@ class Priors:
     shrinkage: float
     background: bool
     tied: bool = False
+    doubted: tuple[bool, ...] = (False,) * 4  # the traits that pay twice
 
     def add(self, mixtures: Mixtures, penalty: Penalty) -> None:
         n = take(mixtures.histograms.n, mixtures.columns)
@@ -58,7 +59,7 @@ class Priors:
             penalty.value += 1.5 * np.log1p(strays) - 0.5 * np.log(strays)
             penalty.add_diagonal(mixtures.layout.background, 1.5 * strays / (1 + strays) - 0.5, 0.375)
         if mixtures.scale or not mixtures.curves.is_normal:
-            _traits(mixtures, penalty, n)
+            _traits(mixtures, penalty, n, self.doubted)
 
     def _even_weights(self, mixtures: Mixtures, penalty: Penalty) -> None:
         pull, relative = self.shrinkage * _WEIGHT_PULL, mixtures.layout.k * mixtures.weights
@@ -86,10 +87,12 @@ class Priors:
         penalty.add_squares(unlike, (2 * _WIDTH_SHARPNESS * pull)[:, None] / spread, jacobian)
 
 
-def _traits(mixtures: Mixtures, penalty: Penalty, n: Array) -> None:
+def _traits(mixtures: Mixtures, penalty: Penalty, n: Array, doubted: tuple[bool, ...]) -> None:
     layout, genes, k = mixtures.layout, mixtures.genes, mixtures.layout.k
     present, side = layout.traits(genes), 1.0 if mixtures.scale is None else mixtures.side[:, 0]
-    penalty.value += np.vecdot(present, _PRICES + _PRICE_PER_GROUP * (k - 1) + 0.5 * np.log(n + 20)[:, None])
+    penalty.value += np.vecdot(
+        present * np.add(1, doubted), _PRICES + _PRICE_PER_GROUP * (k - 1) + 0.5 * np.log(n + 20)[:, None]
+    )
     penalty.value += _SCALE_AND_SHAPE_PRICE * present[:, BEND] * present[:, SKEWS:].any(axis=1)
     for place, trait, centre, spread in (
         (layout.power, BEND, _BEND * side, _BEND_SPREAD),

@@ -110,7 +110,8 @@ class Scores:
             self._logs = np.log(self._distances) - np.log(np.abs(self._heights))
             grown = np.expm1(np.minimum(self._power * self._logs, 300.0))
             self._powers = grown + 1
-            self._bent = grown / self._power + self._powers * (offsets / self._distances - 1)
+            self._beyond = self._powers * (offsets / self._distances - 1)
+            self._bent = grown / self._power + self._beyond
             z = self._bent * (self._heights / self._widths)
         self.z = self.u = np.minimum(np.maximum(z, -limit, out=z), limit, out=z)
         if curves.skews is not None and curves.tails is not None:
@@ -145,7 +146,7 @@ class Scores:
         if curves.power is None:
             slopes["medians"] = rate / -self._widths
         else:
-            slopes["medians"] = rate * (self._bent - self._powers) / self._widths
+            slopes["medians"] = rate * (self._bent - self._powers - self._power * self._beyond) / self._widths
             slopes["origin"] = -rate * self._z_in_x() - slopes["medians"]
             slopes["power"] = (
                 rate * (self._powers * self._logs - self._bent) * (self._heights / self._widths / self._power)
