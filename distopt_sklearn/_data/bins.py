@@ -54,6 +54,11 @@ def uniform_edges(sample: Sample, n_bins: int | None) -> Array:
     return tidy_edges(sample, np.linspace(values[0], values[-1], n_bins + 1)[1:-1] + _NUDGE)
 
 
+def fenced(sample: Sample, edges: Array) -> Array:
+    """Add an empty bin at each end, so that a curve pays for what it puts beyond the data."""
+    return tidy_edges(sample, np.concatenate([edges, adaptive_edges(sample, default_bin_count(sample.n))[[0, -1]]]))
+
+
 def snap(sample: Sample, edges: Array) -> Array:
     """Move any edge that cuts the interval behind a rounded or censored value to that interval's nearer end."""
     if not len(sample.wide):
@@ -87,7 +92,7 @@ def _knots(sample: Sample) -> Array:
 def _fences(positions: Array, gaps: Array, least_gap: float) -> Array:
     """Return an edge just past each cluster that ends at a wide gap, so that the gap is a bin of its own."""
     if len(positions) < 4:
-        return positions[:-1] + gaps / 2
+        return np.concatenate([positions[:1] - gaps[:1] / 2, positions[:-1] + gaps / 2, positions[-1:] + gaps[-1:] / 2])
     spacing = (positions[3:] - positions[:-3]) / 3
     around = np.concatenate([[np.inf], gaps, [np.inf]])
     least = np.maximum(6 * spacing, least_gap)

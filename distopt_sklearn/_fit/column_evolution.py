@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .._data.bins import Binning
+from .._data.bins import Binning, fenced
 from .._data.pareto import pareto_windows
 from .._data.sample import Sample
 from .._kernels.arrays import Array
@@ -46,6 +46,8 @@ class ColumnEvolution:
     def objective(self, samples: Sequence[Sample]) -> Objective:
         refinement = _LIKELIHOOD_REFINEMENT if self.discrepancy == "likelihood" else 1
         edges = [self.binning.edges(sample, self.k, refinement) for sample in samples]
+        if self.discrepancy == "deviance" and (self.binning.uniform or self.binning.bins is not None):
+            edges = [fenced(sample, inner) for sample, inner in zip(samples, edges, strict=True)]
         discrepancy: Discrepancy = Pearson() if self.discrepancy == "chi2" else Deviance()
         if self.discrepancy == "pde":
             edges, discrepancy = _pareto_distance(samples, edges)
@@ -93,7 +95,7 @@ class ColumnEvolution:
         mixtures = objective.mixtures(genes[None], np.array([column]))
         curves = mixtures.curves.of_run(0)
         background = Background.of(sample) if self.priors.background else None
-        share = objective.layout.background_share(genes).item()
+        share = mixtures.background_shares().item()
         density = ColumnDensity.of_sample(
             sample, mixtures.weights[0], curves, background, share, ordered=self.ordered, tied=self.priors.tied
         )

@@ -40,7 +40,9 @@ class Mixtures:
             origin = np.where(bend == 0, medians.min(axis=1, keepdims=True) - 1, origin)
             knee = np.where(bend == 0, 0.5, np.abs(end - origin) * np.where((shift == 0) & (bend > 0), *_KNEES))
             heights = np.maximum(self.side * (medians - origin), knee)
-            self.scale = Curves(origin + self.side * heights, widths, 1 - self.side * bend, origin, knee)
+            far = np.abs(take(histograms.extremes, columns) - origin).max(axis=1, keepdims=True)
+            knees = np.concatenate([knee, np.maximum(far, heights.max(axis=1, keepdims=True))], axis=1)
+            self.scale = Curves(origin + self.side * heights, widths, 1 - self.side * bend, origin, knees)
             self.curves = self.curves if straight else self.scale
         if genes[:, scaled:].any():
             self.curves = self.curves._replace(skews=genes[:, layout.skews], tails=genes[:, layout.tails])
@@ -55,6 +57,12 @@ class Mixtures:
             slopes["power"] *= -self.side[..., None]
             slopes["origin"] *= -self.gap[..., None]
         return [(getattr(self.layout, name), slope) for name, slope in slopes.items()]
+
+    def background_shares(self) -> Array:
+        """Return the (b,) shares of the background before any truncation."""
+        shares = self.layout.background_share(self.genes)
+        seen = ExpectedCounts(self, background=False).seen[:, 0]
+        return shares * seen / (shares * seen + 1 - shares)
 
     def overlaps_with_gradient(self) -> tuple[Array, Array]:
         """Return the (b, k) overlaps and their (b, k, p) gradients."""
@@ -79,11 +87,14 @@ class ExpectedCounts:
         self._scores = Scores(mixtures.curves, take(histograms.edges, columns)[:, None])
         self._cdfs = ndtr(self._scores.u)
         cdf = self._groups_cdf = (mixtures.weights[:, None] @ self._cdfs)[:, 0]
+        self.seen = cdf[:, -1:] - cdf[:, :1]
+        self.truncated = self.seen[:, 0] < 1 - 1e-9
         self._stray_cdf = None
         if background:
             odds = np.exp(mixtures.genes[:, mixtures.layout.background, None])
             self._stray_cdf = odds * take(histograms.background_cdf, columns)
-            cdf = cdf + self._stray_cdf
+            # The odds are against the groups' rows inside the truncation, or groups could leave it to evade their cap.
+            cdf = cdf + self._stray_cdf * self.seen
         self._n = take(histograms.n, columns)[:, None]
         self._per_mass = self._n / np.maximum(cdf[:, -1:] - cdf[:, :1], 1e-100)
         self.counts = np.maximum(cdf[:, 1:] - cdf[:, :-1], 0.0) * self._per_mass
@@ -96,7 +107,9 @@ class ExpectedCounts:
         for place, slope in mixtures.slopes(self._scores):
             of_cdf[:, place] = slope * weights if isinstance(place, slice) else (weights.mT @ slope)[:, 0]
         if self._stray_cdf is not None:
-            of_cdf[:, mixtures.layout.background] = self._stray_cdf
+            if self.truncated.any():
+                of_cdf += (of_cdf[..., -1:] - of_cdf[..., :1]) * self._stray_cdf[:, None]
+            of_cdf[:, mixtures.layout.background] = self._stray_cdf * self.seen
         result = of_cdf[..., 1:] - of_cdf[..., :-1]
         result -= (of_cdf[..., -1:] - of_cdf[..., :1]) * (self.counts / self._n)[:, None]
         result *= self._per_mass[..., None]

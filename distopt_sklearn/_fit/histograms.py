@@ -13,6 +13,7 @@ from .genes import Layout
 
 N_QUANTILES = 400
 _QUANTILE_LEVELS = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
+_HIDDEN_EXTENTS = 10  # how far past a limit the scale goes on bending, in ranges of the recorded values
 _RANGES = {
     "weights": (-12.0, 12.0),
     "background": (0.0, np.log(MAX_SHARE / (1 - MAX_SHARE))),
@@ -36,6 +37,7 @@ class Histograms:
     n_bins: Array  # (p,)
     quantiles: Array  # (p, N_QUANTILES)
     mean_range: Array  # (p, 2)
+    extremes: Array  # (p, 2), between which a scale may bend
     std_range: Array  # (p, 2)
     origins: Array  # (p, 5), what the origin of a scale is measured from
 
@@ -60,6 +62,7 @@ class Histograms:
             *(edges, counts, marks, widths, Background.of(sample).cdf(edges), sample.n, len(counts)),
             quantiles[:N_QUANTILES],
             (values[0] - reach[0], values[-1] + reach[1]),
+            (values[0] - _HIDDEN_EXTENTS * extent * hidden[0], values[-1] + _HIDDEN_EXTENTS * extent * hidden[1]),
             (floor, max(extent, 2 * floor)),
             _origins(sample, quantiles[:N_QUANTILES]),
         )

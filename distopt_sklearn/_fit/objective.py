@@ -94,8 +94,8 @@ class Objective:
         past, normals = np.full(shape, -1.0), np.zeros((*shape, p))
         if not self.capped:
             return past, normals
-        # The exact overlap is dear, and matters only near the cap.
-        near = np.flatnonzero(expected.binned_overlap() > self.tolerance - _NEAR_CAP)
+        # The exact overlap is dear, and matters only near the cap or where a truncation hides it from the bins.
+        near = np.flatnonzero((expected.binned_overlap() > self.tolerance - _NEAR_CAP) | expected.truncated)
         if len(near):
             shares, slopes = expected.mixtures[near].overlaps_with_gradient()
             # Overlap is about 2 Phi(-distance / 2), so its probit is nearly linear in the genes.

@@ -2,8 +2,9 @@
 
 A value x passes through three maps to become a standard normal u.
 
-1. The scale, Box and Cox's power of the distance from an origin. From a knee just short of the origin it runs on
-   straight, so that every group has a finite density on the whole line.
+1. The scale, Box and Cox's power of the distance from an origin. It is curved between two knees, one just short of
+   the origin and one at the far end of the data, and runs on straight past them. So every group has a finite density
+   on the whole line, and moments that no extrapolated curvature inflates.
 2. The group's own units z, from its median and its width there.
 3. Jones and Pewsey's sinh-arcsinh, ``u = sinh((asinh(z / delta) - skew) delta)``, moved to keep that median and width.
 
@@ -32,7 +33,7 @@ class Curves(NamedTuple):
     widths: Array  # (..., k), 1 / (sqrt(2 pi) density) at the median: the std of a normal group
     power: Array | None = None  # (..., 1); None is a straight scale
     origin: Array | None = None  # (..., 1), to one side of every median
-    knee: Array | None = None  # (..., 1), its distance from the origin
+    knees: Array | None = None  # (..., 2), their distances from the origin
     skews: Array | None = None  # (..., k); None makes groups normal on the scale
     tails: Array | None = None  # (..., k), -log delta: above 0 heavy, below 0 flat
 
@@ -51,9 +52,9 @@ class Curves(NamedTuple):
     def in_units(self, centre: float, scale: float) -> "Curves":
         """Return the curves of ``centre + scale * x``."""
         moved = self._replace(medians=centre + scale * self.medians, widths=scale * self.widths)
-        if self.origin is None or self.knee is None:
+        if self.origin is None or self.knees is None:
             return moved
-        return moved._replace(origin=centre + scale * self.origin, knee=scale * self.knee)
+        return moved._replace(origin=centre + scale * self.origin, knees=scale * self.knees)
 
     def cdf(self, x: Array) -> Array:
         return ndtr(Scores(self, x).u)
@@ -71,13 +72,14 @@ class Curves(NamedTuple):
         if self.skews is not None and self.tails is not None:
             stretch, skews = np.exp(self.tails)[..., None], self.skews[..., None]
             z = (np.sinh(stretch * np.arcsinh(u) + skews) - np.sinh(skews)) / (stretch * np.cosh(skews))
-        if self.power is None or self.origin is None or self.knee is None:
+        if self.power is None or self.origin is None or self.knees is None:
             return medians + self.widths[..., None] * z
         power, heights = self.power[..., None], medians - self.origin[..., None]
-        bent, knee = z * (self.widths[..., None] / heights), self.knee[..., None] / np.abs(heights)
-        curved = np.maximum(bent, np.expm1(power * np.log(knee)) / power)
-        ratios = np.exp(np.minimum(np.log1p(np.maximum(power * curved, 1e-15 - 1)) / power, 200.0))
-        return self.origin[..., None] + heights * (ratios + (bent - curved) * knee ** (1 - power))
+        bent, knees = z * (self.widths[..., None] / heights), self.knees[..., None, :] / np.abs(heights)
+        limits = np.expm1(power * np.log(knees)) / power
+        curved = np.clip(bent, limits[..., :1], limits[..., 1:])
+        ratios = np.exp(np.log1p(np.maximum(power * curved, 1e-15 - 1)) / power)
+        return self.origin[..., None] + heights * (ratios + (bent - curved) * ratios ** (1 - power))
 
     def nodes(self) -> Array:
         """Return the (..., k, n) values whose sums under ``NODE_WEIGHTS`` are expectations."""
@@ -99,16 +101,17 @@ class Scores:
 
     def __init__(self, curves: Curves, x: Array, limit: float = _Z_LIMIT) -> None:
         self.curves, self._widths = curves, curves.widths[..., None]
-        if curves.power is None or curves.origin is None or curves.knee is None:
+        if curves.power is None or curves.origin is None or curves.knees is None:
             z = x - curves.medians[..., None]
             z /= self._widths
         else:
-            self._power, offsets = curves.power[..., None], np.clip(x - curves.origin[..., None], -1e100, 1e100)
+            self._power, near, far = curves.power[..., None], curves.knees[..., None, :1], curves.knees[..., None, 1:]
+            offsets = np.minimum(np.maximum(x - curves.origin[..., None], -1e100 * far), 1e100 * far)
             self._heights = (curves.medians - curves.origin)[..., None]
             offsets = offsets * np.sign(self._heights.sum(axis=-2, keepdims=True))
-            self._distances = np.maximum(offsets, curves.knee[..., None])
+            self._distances = np.minimum(np.maximum(offsets, near), far)
             self._logs = np.log(self._distances) - np.log(np.abs(self._heights))
-            grown = np.expm1(np.minimum(self._power * self._logs, 300.0))
+            grown = np.expm1(self._power * self._logs)
             self._powers = grown + 1
             self._beyond = self._powers * (offsets / self._distances - 1)
             self._bent = grown / self._power + self._beyond
@@ -138,7 +141,7 @@ class Scores:
     def cdf_slopes(self) -> dict[str, Array]:
         """Return the (..., k, n) derivatives of each group's CDF, by the name of each part of the curves.
 
-        Those in ``widths`` are by its log. Past the knee, where no rows lie, those in the scale are rough.
+        Those in ``widths`` are by its log. Past the knees, where no rows lie, those in the scale are rough.
         """
         curves, density = self.curves, standard_density(self.u) * (np.abs(self.u) < 30)
         rate = density * self._in_z()

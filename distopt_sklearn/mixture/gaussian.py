@@ -46,7 +46,7 @@ STARTS_PER_TASK = 32
 
 
 class BaseGaussianMixture(BaseMixture):
-    """A mixture of normal components, in ascending order of mean.
+    """A mixture of normal components, in ascending order of median, first column first.
 
     Attributes
     ----------
@@ -188,7 +188,7 @@ class BaseGaussianMixture(BaseMixture):
             return self
         self.means_, self.stds_ = density.means[:, None], density.stds[:, None]
         shape = {"full": (-1, 1, 1), "spherical": (-1,)}.get(getattr(self, "covariance_type", "full"), (-1, 1))
-        stds = density.stds[: 1 if density.tied else None].reshape(shape)
+        stds = (np.sqrt(density.weights @ density.stds**2) if density.tied else density.stds).reshape(shape)
         self.covariances_, self.precisions_, self.precisions_cholesky_ = stds**2, stds**-2, 1 / stds
         self.boundaries_, self.chi_square_ = density.borders, fit.chi_square
         self.resolution_, self.censoring_ = density.recording.rounding.typical, density.recording.censoring
