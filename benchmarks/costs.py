@@ -31,7 +31,7 @@ def evolutionary(k=3, **options):
 def fit_calls(n):
     """Yield the name and the call of each way to fit three groups."""
     X, rng = inputs.column(n)[0], np.random.default_rng(0)
-    for objective in "chi2", "pde", "likelihood":
+    for objective in "deviance", "chi2", "pde", "likelihood":
         yield f'`objective="{objective}"`', partial(evolutionary(objective=objective).fit, X)
     yield "`log_scale=True`", partial(evolutionary(log_scale=True).fit, np.exp(X / 10))
     variants = {

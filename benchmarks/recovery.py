@@ -15,6 +15,7 @@ from .tables import table
 OURS, PUBLISHED = "`EvolutionaryGMM`", "`as_published`"
 STRAY_FAMILIES = ("2% strays", "2% coded -999")
 ABLATIONS = (
+    {"shape": "normal"},
     {"shrinkage": 0},
     {"background": False},
     {"resolution": None},

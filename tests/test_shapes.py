@@ -33,7 +33,7 @@ def fitted(Mixture, x, **options):
 
 
 def test_a_log_scale_gives_scipys_log_normal():
-    curves = Curves(np.array([3.0]), np.array([1.5]), np.array([LOG_POWER]), np.zeros(1), np.array([1e-9]))
+    curves = Curves(np.array([3.0]), np.array([1.5]), np.array([LOG_POWER]), np.zeros(1), np.array([1e-9, 1e9]))
     oracle, x = stats.lognorm(0.5, scale=3), np.array([0.4, 3, 20])
     assert_allclose(curves.log_density(x)[0], oracle.logpdf(x), atol=1e-4)
     assert_allclose(np.ravel(curves.moments()), [oracle.mean(), oracle.std()], rtol=1e-3)
@@ -42,7 +42,7 @@ def test_a_log_scale_gives_scipys_log_normal():
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.floats(LOG_POWER, 2), st.sampled_from([-6.0, 9.0]), st.floats(-2, 2), st.floats(-1.5, 0.5))
 def test_quantiles_cdf_and_density_agree(power, origin, skew, tails):
-    curves = Curves(*(np.array([part]) for part in (1.0, 1.2, power, origin, 0.5, skew, tails)))
+    curves = Curves(*(np.atleast_1d(part) for part in (1.0, 1.2, power, origin, [0.5, 9.0], skew, tails)))
     u = np.linspace(-3, 3, 25)
     x = curves.quantiles(u)
     assert_allclose(curves.cdf(x)[0], stats.norm.cdf(u), atol=1e-7)
@@ -139,3 +139,41 @@ def test_resamples_keep_a_separate_group_to_itself():
     result = bootstrap(EvolutionaryGMM(3, random_state=0), lengths, n_resamples=399, random_state=0)
     assert result.weights.low[0] > 0.22
     assert result.means.low[1] > 3.3
+
+
+@pytest.mark.parametrize("seed", range(5, 10))
+def test_curvature_beyond_the_data_does_not_inflate_the_moments(seed):
+    x = np.random.default_rng(seed).gamma(0.1, size=400)
+    model = EvolutionaryGMM(random_state=0).fit(x[:, None])
+    assert model.stds_.max() < 3 * x.std()
+    assert model.weights_ @ model.means_[:, 0] == pytest.approx(x.mean(), rel=0.5)
+
+
+def test_one_group_on_two_values_stays_between_them():
+    assert EvolutionaryGMM(1).fit(np.tile([0.0, 1.0], 30)[:, None]).means_[0, 0] == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "unit"), [({"n_bins": 6}, 1), ({"binning": "uniform"}, 1), ({}, 1e100), ({}, 1e-100)]
+)
+def test_log_normal_groups_survive_coarse_bins_and_odd_units(options, unit):
+    rng = np.random.default_rng(0)
+    low, high = unit * rng.lognormal(0, 0.5, 200), unit * rng.lognormal(2.5, 0.4, 100)
+    model = EvolutionaryGMM(random_state=0, **options).fit(np.r_[low, high][:, None])
+    assert_allclose(model.means_[:, 0], [low.mean(), high.mean()], rtol=0.15)
+
+
+def test_the_tied_variance_of_curved_groups_is_the_pooled_one():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.lognormal(0, 0.5, 200), rng.lognormal(2.5, 0.5, 100)][:, None]
+    model = EMGMM(shape="auto", covariance_type="tied").fit(X)
+    assert model.stds_[1, 0] > 5 * model.stds_[0, 0]
+    assert_allclose(model.covariances_, [model.weights_ @ model.stds_**2])
+
+
+@pytest.mark.parametrize("shape", ["auto", "normal"])
+def test_groups_do_not_hide_behind_a_truncation(shape):
+    X = np.random.default_rng(108).geometric(0.2, 300)[:, None]
+    model = EvolutionaryGMM(3, truncation=(1, None), shape=shape, random_state=0).fit(X)
+    assert model.background_weight_ < 0.05
+    assert model.cdf(5.5) == pytest.approx((X <= 5).mean(), abs=0.05)

@@ -57,12 +57,13 @@ class Histograms:
         if len(sample.wide):
             hidden = hidden | np.isinf([sample.lower[0], sample.upper[-1]])
         reach = hidden * min(extent, 4.0)
+        outermost = np.array([inner_edges.min(initial=values[0]), inner_edges.max(initial=values[-1])])
         floor = max(sample.std_floor, 0.1 * widths.min())
         parts = (
             *(edges, counts, marks, widths, Background.of(sample).cdf(edges), sample.n, len(counts)),
             quantiles[:N_QUANTILES],
             (values[0] - reach[0], values[-1] + reach[1]),
-            (values[0] - _HIDDEN_EXTENTS * extent * hidden[0], values[-1] + _HIDDEN_EXTENTS * extent * hidden[1]),
+            outermost + _HIDDEN_EXTENTS * extent * hidden * [-1, 1],
             (floor, max(extent, 2 * floor)),
             _origins(sample, quantiles[:N_QUANTILES]),
         )

@@ -8,7 +8,9 @@ from .._kernels.arrays import Array, take
 from .expected_counts import Mixtures
 from .genes import BEND, ORIGIN, SKEWS
 
-_WEIGHT_PULL = 4.0  # twice the rows that each group is given for nothing
+_WEIGHT_PULL = 5.5  # twice the rows that each group is given for nothing, while the weights are nearly even
+_WEIGHT_REACH = 2.0  # the unevenness at which that has halved: one group of two holds 3% of the rows
+_REPULSION = 8.0  # the price of two groups in one place, of which 1% is left at three widths apart
 _WIDTH_PULL, _WIDTH_SHARPNESS = 5.0, 4.0  # a Student's t on the log widths, so that plainly unlike ones are left so
 # The normal priors on the bend, between a square root and a logarithm, and on the log distance of an origin.
 _BEND, _BEND_SPREAD, _ORIGIN_SPREAD = 0.7, 1.0, 2.0
@@ -53,6 +55,7 @@ class Priors:
         if mixtures.layout.k > 1 and (self.shrinkage or self.tied):
             self._like_widths(mixtures, penalty, n)
             self._even_weights(mixtures, penalty)
+            self._apart(mixtures, penalty)
         if self.background:
             # This prior on the number of strays favours half a row, so the background is thin but never absent.
             strays = n * np.exp(mixtures.genes[:, mixtures.layout.background])
@@ -62,9 +65,23 @@ class Priors:
             _traits(mixtures, penalty, n, self.doubted)
 
     def _even_weights(self, mixtures: Mixtures, penalty: Penalty) -> None:
-        pull, relative = self.shrinkage * _WEIGHT_PULL, mixtures.layout.k * mixtures.weights
-        penalty.value -= pull * np.log(relative).sum(axis=1)
+        relative = mixtures.layout.k * mixtures.weights
+        spread = 1 - np.log(relative).sum(axis=1) / _WEIGHT_REACH
+        penalty.value += self.shrinkage * _WEIGHT_PULL * _WEIGHT_REACH * np.log(spread)
+        pull = self.shrinkage * _WEIGHT_PULL / spread[:, None]
         penalty.add_diagonal(mixtures.layout.weights, pull * (relative - 1), pull * relative)
+
+    def _apart(self, mixtures: Mixtures, penalty: Penalty) -> None:
+        """Charge each pair of groups for lying together, so that a spare component does not split a peak."""
+        layout, k = mixtures.layout, mixtures.layout.k
+        medians, variances = mixtures.genes[:, layout.medians], mixtures.curves.widths**2
+        gaps, joint = medians[..., None] - medians[:, None], variances[..., None] + variances[:, None]
+        rates = gaps / joint
+        charges = (self.shrinkage * _REPULSION * (1 - np.eye(k))) * np.exp(-gaps * rates)
+        penalty.value += charges.sum(axis=(1, 2)) / 2
+        by_median, by_width = -2 * rates, 2 * rates * rates * variances[..., None]
+        for place, slopes in (layout.medians, by_median), (layout.widths, by_width):
+            penalty.add_diagonal(place, np.vecdot(charges, slopes), np.vecdot(charges, slopes * slopes))
 
     def _like_widths(self, mixtures: Mixtures, penalty: Penalty, n: Array) -> None:
         """Draw the groups' widths on the scale together, ever less as they plainly differ."""
@@ -104,12 +121,12 @@ def _traits(mixtures: Mixtures, penalty: Penalty, n: Array, doubted: tuple[bool,
     if mixtures.curves.skews is None:
         return
     # The groups share much of their shape, so that few rows can show it, and depart from it as far as theirs demand.
-    for place, (common, own) in (layout.skews, _SKEW_SPREADS), (layout.tails, _TAIL_SPREADS):
-        mean = genes[:, place].sum(axis=1, keepdims=True) / k
-        unlike, variance = (genes[:, place] - mean) / own, common**2 + own**2 / k
+    for part, (common, own) in (layout.skews, _SKEW_SPREADS), (layout.tails, _TAIL_SPREADS):
+        mean = genes[:, part].sum(axis=1, keepdims=True) / k
+        unlike, variance = (genes[:, part] - mean) / own, common**2 + own**2 / k
         spread = 1 + unlike * unlike / 4
         penalty.value += mean[:, 0] ** 2 / variance + 4 * np.log(spread).sum(axis=1)
         if penalty.gradient is not None and penalty.hessian is not None:
             centring, pull = (np.eye(k) - 1 / k) / own, 2 / spread
-            penalty.gradient[:, place] += (pull * unlike) @ centring + mean * (2 / variance / k)
-            penalty.hessian[:, place, place] += (centring * pull[:, None]) @ centring + 2 / variance / k**2
+            penalty.gradient[:, part] += (pull * unlike) @ centring + mean * (2 / variance / k)
+            penalty.hessian[:, part, part] += (centring * pull[:, None]) @ centring + 2 / variance / k**2

@@ -63,7 +63,13 @@ class RowProposals:
         """Return starts for a ``host`` without a background, in which each component in turn takes the strays."""
         memberships = _Moves(self, theta).memberships
         strays = np.maximum(1 - memberships.sum(axis=0), 0.0)
-        return host._fitted(memberships + np.outer(taker, strays) for taker in np.eye(self.model.k))
+        k, takers = self.model.k, np.eye(self.model.k)
+        starts = host._fitted(memberships + np.outer(taker, strays) for taker in takers)
+        # A start leans on the pooled spread, which the strays inflate, so the other normals keep their own.
+        first_spread = k * len(self.model.components.features())
+        spreads, own = host.model.own(starts)[:, first_spread:], self.model.own(theta[None])[:, first_spread:]
+        np.copyto(spreads, own, where=takers.repeat(own.shape[1] // k, axis=1) == 0)
+        return starts
 
     def mutants(self, theta: Array) -> Array:
         """Return one random move of each of (b, p) theta."""

@@ -29,6 +29,7 @@ _LOCAL_ITERATIONS = 3  # that improve each individual of a generation
 _AUTO_FLOOR = 1e-6  # of a column's variance
 _WIDE_FLOOR = 1e-2  # where the rows are too few to span the columns, and the floor is all that shapes the rest
 _GAPPED_FLOOR = 3e-3
+_WILD = 100.0  # robust spreads from its column's centre: one such cell outweighs ten thousand rows in a variance
 _SAFETY_FLOOR = 1e-13
 _BORROWED_PER_COLUMN = 4.0  # the rows that a covariance borrows from the shared one, at the default shrinkage
 
@@ -139,6 +140,10 @@ class GaussianTable:
     def worth_searching(self) -> bool:
         """One component has one maximum, and a search among collapsed fits would only find the most collapsed."""
         return self.k > 1 and self._support >= self.k * self._fewest_rows and not self._wide
+
+    @property
+    def has_wild_cell(self) -> bool:
+        return bool((np.abs(self.sample.observations.values) > _WILD).any())
 
     def _floor_share(self) -> float:
         observations = self.sample.observations

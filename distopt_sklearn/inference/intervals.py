@@ -59,7 +59,7 @@ class BootstrapResult(Report):
             name: estimate.formatted(part.flat())
             for name, part in (("estimate", estimate), ("low", low), ("high", high))
         }
-        table = {name: np.array(column)[estimate.telling()] for name, column in table.items()}
+        table = {name: np.array(column)[estimate.telling()].tolist() for name, column in table.items()}
         title = f"{self.confidence_level * 100:g}% intervals from {self.n_resamples:,} bootstrap resamples"
         needed = int(np.ceil(2 / (1 - self.confidence_level) - 1 - 1e-6))
         doubt = [f"These are too narrow: that level needs at least {needed:,} resamples."]

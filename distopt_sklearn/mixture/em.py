@@ -227,12 +227,13 @@ def _fit_starts(
     best, history = search.run(
         table.given_starts(proposals, len(numbers), method, *given), proposals if moves else None
     )
-    if best.flaw[0, 0] and moves and not table.background:
+    if moves and not table.background and (best.flaw[0, 0] or table.has_wild_cell):
         # A wild row captures a component from most starts, but not once each group has its own.
         tame = replace(table, background=True)
         tamed = tame.search(replace(search.solver, model=tame.model))
         others = tamed.proposals(rng)
         found = tamed.run(proposals.starts(len(numbers)), others)[0]
-        again = search.run(others.absorbing(found.theta[0, 0], proposals), None)
-        best, history = (best, history) if again[0].flaw[0, 0] else again
+        # Each runs alone, since in a race those on their way to collapse would lead.
+        again = [search.run(start[None], None) for start in others.absorbing(found.theta[0, 0], proposals)]
+        best, history = min([(best, history), *again], key=lambda run: (run[0].flaw[0, 0], run[0].loss[0, 0]))
     return table.fit(best, history + table.sample.log_density_shift())

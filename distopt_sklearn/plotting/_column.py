@@ -115,7 +115,8 @@ class Spacing:
         return 1.0 if self.origin is None else 1 / (working - self.origin)
 
     def points(self, span: Array, count: int) -> Array:
-        return self.working(np.linspace(*self.even(span), count))
+        start, end = self.even(span)
+        return self.working(np.linspace(start, end, count))
 
 
 class Scale:
