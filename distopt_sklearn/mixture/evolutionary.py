@@ -40,7 +40,7 @@ class EvolutionaryGMM(BaseGaussianMixture):
         The largest share of any component that may lie under a rival. It is always met; 1 lifts the cap.
     shape : {"auto", "normal"}, default="auto"
         "auto" makes groups normal on a scale that is learned with them, such as the logarithm, and skewed,
-        heavy-tailed or flat where the data clearly ask. "normal" gives plain normal components.
+        heavy-tailed or flat where the data clearly ask. "normal" gives plain normal components, as on any table.
     objective : {"auto", "chi2", "deviance", "pde", "likelihood"}, default="auto"
         Pearson's chi-square, the likelihood-ratio chi-square, the distance to the Pareto density estimate, or the
         likelihood (on one column, of bins eight times finer). On one column "auto" is "deviance", or "chi2" with
@@ -51,8 +51,8 @@ class EvolutionaryGMM(BaseGaussianMixture):
     binning : {"adaptive", "uniform"}, default="adaptive"
         Bins that follow the data, or of equal width.
     shrinkage : float, default=1.0
-        How strongly small samples are drawn toward similar widths and weights; on several columns, toward a shared
-        covariance. 0 turns it off.
+        How strongly small samples are drawn toward distinct groups of like widths and weights; on several columns,
+        toward a shared covariance. 0 turns it off.
     background : "auto" or bool, default="auto"
         Whether a thin, heavy-tailed density takes the stray values, and codes are set aside. "auto" is True.
     resolution : "auto", None, float or array-like, default="auto"
@@ -161,8 +161,9 @@ class EvolutionaryGMM(BaseGaussianMixture):
     def as_published(cls, n_components: int = 2, **parameters: Any) -> Self:
         """Return an estimator set as near to the paper as the parameters allow, with none of our additions.
 
-        It has equal-width bins, uniform starts and mutation, one population, and no shrinkage, background, polish or
-        allowance for rounding and limits. ``parameters`` override the preset. These differences remain:
+        It has normal components, equal-width bins, uniform starts and mutation, one population, and no shrinkage,
+        background, polish or allowance for rounding and limits. ``parameters`` override the preset. These differences
+        remain:
 
         - The chi-square is squared (eq. 2 omits that), its outer bins are open, and it stays finite where a bin
           expects nothing.
@@ -170,6 +171,8 @@ class EvolutionaryGMM(BaseGaussianMixture):
           a ratio between the two errors.
         - The paper derives the bins from the standard deviation without a formula. We use Scott's width, with at
           least 10 bins.
+        - As in the R package, starting means are spaced across the range, spreads are drawn within a tenth of it,
+          and mutation turns to small steps in the second half.
         - The paper gives no figures for its budget. We use 75 individuals and 600 generations per component.
         - A tournament is won by the best of three entrants, not drawn by rank from a random number of them.
         - Crossover pairs components in order of mean, and averages the logs of weights and standard deviations.

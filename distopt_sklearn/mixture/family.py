@@ -46,8 +46,7 @@ class FamilyMixture(BaseMixture):
         Start from partitions of the rows, or from random fractional memberships. Either way, the best run is then
         rearranged, one component at a time, for as long as that improves it.
     n_init : int or "auto", default="auto"
-        The number of starts; "auto" is 12 to 48, more for small data and many components. With few rows per
-        parameter, as many again are tried if the best two optima lie close.
+        The number of starts; "auto" is up to 48, more for small data and many components.
     tol : float, default=1e-7
         Stop when the objective per row has less than this left to gain, or 10 iterations gain less than 100 times it.
     max_iter : int, default=1000
