@@ -86,7 +86,7 @@ class ColumnEM:
             found = Candidates.unrun(np.array([[self._given_start(sample)] for sample in samples]))
         else:
             starts = partition_starts(proposals.histograms, spread_cuts(len(numbers), self.k, rng))
-            found = without_twins(proposals.layout, search(solvers[0], starts, *[proposals] * self.moves))
+            found = without_twins(proposals.layout, search(solvers[0], starts, *([proposals] if self.moves else [])))
         best, histories = finish(solvers, found)
         fits = [
             self._described(sample, Candidates(*(part[[problem]] for part in best)), histories[problem])
@@ -158,7 +158,7 @@ class ColumnEM:
         solver = fine.on(pool(fine.model.observations, [adaptive_edges(sample, 8 * default_bin_count(sample.n))]))
         # Far finer than a resample's own noise.
         others, solver = (
-            rivals(solver, best, *[proposals] * (self.k > 1)),
+            rivals(solver, best, *([proposals] if self.k > 1 else [])),
             replace(solver, tol=max(self.tol, 1e-4 / sample.n)),
         )
         return Resampler(solver, best.theta[0, 0], others, partial(self._density, sample))

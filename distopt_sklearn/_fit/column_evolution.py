@@ -61,7 +61,7 @@ class ColumnEvolution:
         relocations: list[Proposals] = [
             Relocations(layout, histograms, self.priors.background, SAME_OPTIMUM, self.tolerance)
         ]
-        return traits * self.shaped + relocations * (self.k > 1)
+        return (traits if self.shaped else []) + (relocations if self.k > 1 else [])
 
     def polished(self, objective: Objective, samples: Sequence[Sample], starts: Array) -> Candidates:
         """Return each column's best mixture within the cap, from (columns, starts, p) normal ones."""

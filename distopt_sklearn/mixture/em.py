@@ -171,7 +171,7 @@ class EMGMM(BaseGaussianMixture):
             return seeded_chunks(1, 1, seed)
         if isinstance(self.n_init, str):
             return [fixed_task(n_default)] if searching else seeded_chunks(n_default, n_default, seed)
-        return [fixed_task(n_default)] * searching + seeded_chunks(self.n_init, STARTS_PER_TASK, seed)
+        return ([fixed_task(n_default)] if searching else []) + seeded_chunks(self.n_init, STARTS_PER_TASK, seed)
 
     def _column_plan(self) -> ColumnEM:
         return ColumnEM(
