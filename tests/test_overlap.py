@@ -45,3 +45,10 @@ def test_equal_components_overlap_by_their_two_tails(distance, expected):
     assert_allclose(
         overlaps(np.full((1, 2), 0.5), Curves(np.array([[0.0, distance]]), np.ones((1, 2)))), expected, atol=1e-12
     )
+
+
+def test_the_overlap_of_shaped_groups_does_not_depend_on_their_order():
+    weights = np.array([[0.3, 0.7], [0.7, 0.3]])
+    medians, widths, skews, tails = (np.array([pair, pair[::-1]]) for pair in ([0, 1], [0.6, 0.9], [0.3, 0], [0.6, 1]))
+    forward, backward = overlaps(weights, Curves(medians, widths, skews=skews, tails=tails))
+    assert_allclose(forward, backward[::-1], rtol=1e-12)

@@ -21,6 +21,7 @@ from .._kernels.normal import LOG_ROOT_TWO_PI, log_normal, standard_density
 
 LOG_POWER = 1e-6  # stands for the logarithm, at which the formulas would divide by zero
 _Z_LIMIT = 1e4  # no group has mass beyond it, whatever its tails
+_OWN = "medians", "widths", "skews", "tails"  # the parts that each group has for itself
 # Moments are taken over these normal scores. Beyond lie 6e-7 of a group, on which heavy tails may diverge.
 _NODES = np.linspace(-5, 5, 101)
 NODE_WEIGHTS = np.exp(-0.5 * _NODES**2) / np.exp(-0.5 * _NODES**2).sum()
@@ -42,8 +43,13 @@ class Curves(NamedTuple):
         return self.power is None and self.skews is None
 
     def groups(self, which: Array) -> "Curves":
-        own = {name: getattr(self, name) for name in ("medians", "widths", "skews", "tails")}
+        own = {name: getattr(self, name) for name in _OWN}
         return self._replace(**{name: part[..., which] for name, part in own.items() if part is not None})
+
+    def reordered(self, order: Array) -> "Curves":
+        """Return each mixture of a batch with its groups in its own (..., k) order."""
+        own = {name: part for name in _OWN if (part := getattr(self, name)) is not None}
+        return self._replace(**{name: np.take_along_axis(part, order, axis=-1) for name, part in own.items()})
 
     def of_run(self, run: int | None) -> "Curves":
         """Return one mixture of a batch; None makes a batch of this one."""

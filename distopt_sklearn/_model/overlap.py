@@ -38,6 +38,8 @@ def cuts(weights: Array, curves: Curves) -> Array:
     """
     k = weights.shape[1]
     if not curves.is_normal:
+        order = curves.medians.argsort(axis=1)
+        weights, curves = np.take_along_axis(weights, order, axis=1), curves.reordered(order)
         grid = shared_grid(curves)
         borders = rising_crossings(weights, curves, grid, np.arange(k - 1), np.arange(1, k))
         return np.sort(np.concatenate([grid, np.clip(borders[:, None], grid[..., :1], grid[..., -1:])], axis=2))
