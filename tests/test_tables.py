@@ -275,6 +275,13 @@ def test_one_wild_cell_collapses_no_component(covariance_type, seed):
     assert EMGMM(3, covariance_type=covariance_type, random_state=seed).fit(X).weights_.min() > 3 / 300
 
 
+@pytest.mark.parametrize("seed", [5, 20])
+def test_one_wild_cell_merges_no_groups(seed):
+    X, y = blobs(seed=seed)
+    X[0, 0] = 9999
+    assert adjusted_rand_score(y, EMGMM(3, random_state=seed).fit_predict(X)) > 0.95
+
+
 @pytest.mark.parametrize("reach", [40, 1e4, 1e12])
 def test_evolution_sets_strays_aside(reach):
     X, _ = blobs()

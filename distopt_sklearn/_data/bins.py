@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels.arrays import Array
+from .._kernels.arrays import Array, running_totals
 from .sample import Sample
 
 MAX_BINS = 10_000
@@ -36,8 +36,7 @@ def adaptive_edges(sample: Sample, n_bins: int, *, extra_edges: bool = True) -> 
     by_length = np.minimum(gaps * (n_bins / 2 / span), np.minimum(rows * 0.5, 2.0))
     in_tails = (positions[1:] <= low) | (positions[:-1] >= high)
     by_length[in_tails] *= min(1.0, _TAIL_SHARE * n_bins / (by_length @ in_tails + 1e-300))
-    measure = np.zeros(len(knots))
-    np.cumsum(by_length + rows * (n_bins / 2 / sample.n), out=measure[1:])
+    measure = running_totals(by_length + rows * (n_bins / 2 / sample.n))
     # The odd offset keeps an edge from landing exactly on a value, where rounding error would pick its side.
     edges = np.interp((np.arange(1, n_bins) + 1.37e-4) * (measure[-1] / n_bins), measure, positions)
     if extra_edges:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.arrays import Array, blocks
+from .._kernels.arrays import Array, blocks, running_totals
 from .checks import LARGEST_VALUE, require_distinct, require_in_range, require_measured
 from .point_masses import PointMass, find_codes
 from .recording import OPEN, Recording, RecordingOptions, closed
@@ -34,9 +34,7 @@ class Sample:
     @cached_property
     def cumulative(self) -> Array:
         """The number of rows before each value, and last their total."""
-        result = np.zeros(len(self.counts) + 1)
-        np.cumsum(self.counts, out=result[1:])
-        return result
+        return running_totals(self.counts)
 
     @property
     def n(self) -> float:

@@ -31,10 +31,10 @@ class CappedEM(EM):
     tolerance: float = 1.0
 
     def run(self, theta: Array, problems: Array, n_iter: int | None = None) -> Ended:
-        if n_iter is None or not self._is_capped:
-            return super().run(theta, problems, n_iter)
-        model, cap, n_points = self.model, self.tolerance * _SAFE_SHARE, coarse_points(self.tolerance)
         ended = super().run(theta, problems, n_iter)
+        if n_iter is None or not self._is_capped:
+            return ended
+        model, cap, n_points = self.model, self.tolerance * _SAFE_SHARE, coarse_points(self.tolerance)
         over = _excess(model, ended.theta, cap, n_points) > 0
         # The cap only costs likelihood, so a run that trails without it is not worth the climb.
         crossed = over & (ended.loss < ended.loss[~over & (ended.flaw == Flaw.NONE)].min(initial=np.inf))

@@ -16,6 +16,7 @@ from .._model.density import Fit
 from .._model.discrepancy import Deviance, Discrepancy, Pearson, WindowDistance
 from .column_genetics import Strategy, evolve_columns
 from .column_proposals import Relocations, TraitMoves
+from .expected_counts import ExpectedCounts
 from .genes import BEND, Layout
 from .histograms import Histograms
 from .objective import Objective
@@ -95,7 +96,10 @@ class ColumnEvolution:
         mixtures = objective.mixtures(genes[None], np.array([column]))
         curves = mixtures.curves.of_run(0)
         background = Background.of(sample) if self.priors.background else None
-        share = mixtures.background_shares().item()
+        share = objective.layout.background_share(genes).item()
+        if np.isfinite(sample.window).any():  # the genes hold the share inside the truncation
+            seen = ExpectedCounts(mixtures, background=False).seen.item()
+            share = share * seen / (share * seen + 1 - share)
         density = ColumnDensity.of_sample(
             sample, mixtures.weights[0], curves, background, share, ordered=self.ordered, tied=self.priors.tied
         )

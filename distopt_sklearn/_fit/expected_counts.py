@@ -58,12 +58,6 @@ class Mixtures:
             slopes["origin"] *= -self.gap[..., None]
         return [(getattr(self.layout, name), slope) for name, slope in slopes.items()]
 
-    def background_shares(self) -> Array:
-        """Return the (b,) shares of the background before any truncation."""
-        shares = self.layout.background_share(self.genes)
-        seen = ExpectedCounts(self, background=False).seen[:, 0]
-        return shares * seen / (shares * seen + 1 - shares)
-
     def overlaps_with_gradient(self) -> tuple[Array, Array]:
         """Return the (b, k) overlaps and their (b, k, p) gradients."""
         (b, k), weights = self.weights.shape, self.weights[..., None]

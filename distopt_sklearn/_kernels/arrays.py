@@ -55,3 +55,10 @@ def normalise(log_joint: Array, counts: Array | None = None, rival: Array | None
     np.log(total, out=total)
     total += peak
     return total
+
+
+def running_totals(counts: Array) -> Array:
+    """Return the sum before each count, and last that of them all."""
+    result = np.zeros(len(counts) + 1)
+    np.cumsum(counts, out=result[1:])
+    return result

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._kernels.arrays import Array
+from ..._kernels.arrays import Array, running_totals
 
 MAX_POINTS = 300  # about the most rows whose shape the catalogue is fine enough to follow
 AROUND = np.arange(-2, 3)[:, None]
@@ -61,9 +61,7 @@ class Tally:
     @cached_property
     def cumulative(self) -> Array:
         """The number of rows before each value, over the whole batch, and last their total."""
-        result = np.zeros(len(self.counts) + 1)
-        np.cumsum(self.counts, out=result[1:])
-        return result
+        return running_totals(self.counts)
 
     @cached_property
     def n(self) -> Array:
